@@ -1,0 +1,26 @@
+/* Growable arrays: stb_ds's arrput(), arrlenu(), arrfree() and the rest. NULL is an empty array. */
+#pragma once
+
+#include "base/memory.h"
+
+#define STBDS_REALLOC(context, memory, size) xrealloc(memory, size)
+#define STBDS_FREE(context, memory) free(memory)
+#include <stb/stb_ds.h>
+
+#define AUTO_ARRAY __attribute__((cleanup(array_cleanup)))
+
+#define arrclear(array) ((array) ? (void)(stbds_header(array)->length = 0) : (void)0)
+
+#define array_for_each(item, array)                                                                \
+	for (__auto_type item = (array); item && item < (array) + arrlenu(array); item++)
+
+/* qsort() for an array that may be empty. */
+#define array_sort(array, compare)                                                                 \
+	((array) ? qsort(array, arrlenu(array), sizeof(*(array)), compare) : (void)0)
+
+static inline void array_cleanup(void *owner)
+{
+	char *array = *(char **)owner;
+
+	arrfree(array);
+}

@@ -1,0 +1,65 @@
+/* A hash map from a 64-bit key to a 32-bit id. One that is all zeros is empty and ready for use. */
+#pragma once
+
+#include "base/memory.h"
+
+#define kmalloc xmalloc
+#define kcalloc xcalloc
+#define krealloc xrealloc
+#include <htslib/khash.h>
+
+#define NO_ID UINT32_MAX
+
+static inline uint32_t idmap_hash(uint64_t key)
+{
+	return ((key ^ key >> 32) * 0x9e3779b97f4a7c15) >> 32;
+}
+
+KHASH_INIT(idmap, uint64_t, uint32_t, 1, idmap_hash, kh_int64_hash_equal)
+
+struct idmap {
+	khash_t(idmap) table;
+};
+
+#define AUTO_IDMAP __attribute__((cleanup(idmap_clear)))
+
+static inline uint64_t idmap_pair(uint32_t high, uint32_t low)
+{
+	return (uint64_t)high << 32 | low;
+}
+
+/* NO_ID if the key is absent. */
+static inline uint32_t idmap_get(const struct idmap *map, uint64_t key)
+{
+	khint_t at = kh_get(idmap, &map->table, key);
+
+	return at == kh_end(&map->table) ? NO_ID : kh_value(&map->table, at);
+}
+
+/* Where the key's id is kept, holding NO_ID if the key is new. Valid until the next insertion. */
+static inline uint32_t *idmap_slot(struct idmap *map, uint64_t key)
+{
+	int is_new;
+	khint_t at = kh_put(idmap, &map->table, key, &is_new);
+
+	if (is_new)
+		kh_value(&map->table, at) = NO_ID;
+	return &kh_value(&map->table, at);
+}
+
+static inline void idmap_remove(struct idmap *map, uint64_t key)
+{
+	khint_t at = kh_get(idmap, &map->table, key);
+
+	if (at != kh_end(&map->table))
+		kh_del(idmap, &map->table, at);
+}
+
+/* Frees the map's memory and leaves it empty. */
+static inline void idmap_clear(struct idmap *map)
+{
+	free(map->table.keys);
+	free(map->table.flags);
+	free(map->table.vals);
+	*map = (struct idmap){ 0 };
+}

@@ -1,0 +1,96 @@
+/*
+ * One body of code: an ELF file, the kernel, a module, or a process's generated code. Objects are
+ * found through, and owned by, a struct object_set. Each part is read when first asked for. What
+ * cannot be read is simply not known, so nothing here fails.
+ *
+ * An "object address" names code wherever it was loaded:
+ *   an ELF file that is at hand    its virtual address, as objdump prints it
+ *   a file that is missing         the file offset
+ *   the kernel, a module           the offset from _text, or from the module's start
+ *   generated code                 the runtime address
+ */
+#pragma once
+
+#include "base/memory.h"
+
+enum {
+	BUILD_ID_MAX = 20
+};
+
+struct build_id {
+	uint8_t size; /* 0 if there is none */
+	uint8_t bytes[BUILD_ID_MAX];
+};
+
+/* These values are saved in profiles. */
+enum object_kind {
+	OBJECT_FILE, /* the vDSO too */
+	OBJECT_KERNEL,
+	OBJECT_JIT,
+	OBJECT_UNKNOWN, /* for addresses outside every mapping */
+};
+
+struct object_info {
+	uint32_t index; /* in its set, counting from 0 */
+	enum object_kind kind;
+	const char *path; /* as its process saw it, or a name in brackets */
+	const char *name; /* the path's last part */
+	struct build_id build_id;
+	bool is_missing; /* no file with the right contents was found */
+	bool is_32_bit;
+	uint16_t machine;   /* EM_X86_64 and so on; 0 if not known */
+	uint64_t load_base; /* object address of the first loaded segment */
+	uint64_t mtime_ns;  /* of the file; 0 if not known */
+};
+
+struct symbol {
+	const char *name; /* demangled, without parameters; NULL for a stripped function */
+	uint64_t start, size;
+};
+
+struct source_frame {
+	const char *function; /* of an inlined function; NULL for the outermost frame */
+	const char *file;     /* NULL if not known */
+	uint32_t line;	      /* 0 if not known */
+};
+
+enum {
+	MAX_INLINE_DEPTH = 128
+};
+
+struct object;
+struct unwind_table;
+struct Dwarf;
+
+const struct object_info *object_info(const struct object *object);
+
+/* The object address of what is mapped from `file_offset`. Cheap enough to call for each frame. */
+uint64_t object_address(const struct object *object, uint64_t file_offset);
+
+/* The executable segment that holds `addr` or is the first above it; false if there is none. */
+struct code_segment {
+	uint64_t addr, size, file_offset;
+};
+bool object_code_segment(const struct object *object, uint64_t addr, struct code_segment *out);
+
+/* The loaded bytes from `addr` to the end of their segment, or NULL. */
+const uint8_t *object_bytes(struct object *object, uint64_t addr, size_t *size);
+
+/* The function around `addr`: from symbol tables, else unnamed with its unwind data's bounds. */
+bool object_symbol(struct object *object, uint64_t addr, struct symbol *out);
+
+/* Source position and inlined calls at `addr`, innermost first. Returns 0 without line data. */
+size_t object_source(struct object *object, uint64_t addr,
+		     struct source_frame frames[MAX_INLINE_DEPTH]);
+
+/* Lets later look-ups use slow sources: debuginfod, and a perf map read again to its end. */
+void object_finish(struct object *object);
+
+/* NULL if the object has no unwind data, or is not x86. */
+const struct unwind_table *object_unwind_table(struct object *object);
+
+/* The debug information, wherever it was found, or NULL. Its addresses are object addresses. */
+struct Dwarf *object_dwarf(struct object *object);
+
+/* Opens a regular file that the object names, with its process's root and rights; or -1. */
+int object_open_file(struct object *object, const char *path);

@@ -1,0 +1,63 @@
+/*
+ * Finds the file behind a mapping, makes sure that it is the right one, and owns the resulting
+ * objects. Asking twice for the same code gives the same object, quickly. A look-up never returns
+ * NULL: an object whose file cannot be found is marked missing and has no names.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/identity.h"
+#include "binary/object.h"
+
+struct object_search {
+	const char *symfs;	     /* NULL, or a folder that stands for the recording's root */
+	const char *build_id_cache;  /* perf's, or NULL */
+	const struct identity *user; /* whose rights open the paths in a recording; NULL: ours */
+};
+
+/* A mapping of a process on this machine, which may have exited since. */
+struct live_file {
+	pid_t pid, tid; /* tid is one of its threads, in case the main one has exited */
+	uint64_t start, end;
+	const char *path;	  /* "[vdso]" too; may end in " (deleted)" */
+	struct build_id build_id; /* either this or the inode identifies the file */
+	dev_t device;
+	uint64_t inode;
+};
+
+struct object_set;
+
+struct object_set *object_set_new(const struct object_search *search);
+void object_set_free(struct object_set *set);
+DEFINE_AUTO(object_set)
+
+uint32_t object_set_count(const struct object_set *set);
+struct object *object_set_get(const struct object_set *set, uint32_t index);
+struct object *object_set_unknown(struct object_set *set);
+
+/* Opens the file now, since it may be gone later. */
+struct object *object_set_live_file(struct object_set *set, const struct live_file *file);
+
+/* The generated code of a live process, named from its perf map. */
+struct object *object_set_live_jit(struct object_set *set, pid_t pid, pid_t tid);
+
+/* A child that is gone before we look is taken to have had its parent's root and rights. */
+void object_set_note_fork(struct object_set *set, pid_t parent, pid_t child);
+
+/* The pid ran a new program or ended: what is known of it must not serve its next user. */
+void object_set_note_exec(struct object_set *set, pid_t pid);
+void object_set_note_exit(struct object_set *set, pid_t pid);
+
+/* Places an address of the running kernel in the kernel proper, a module or a BPF program. */
+struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,
+				      uint64_t *object_addr);
+
+/* The file that a recording names. `build_id` may be empty. "[vdso]" is found too. */
+struct object *object_set_recorded_file(struct object_set *set, const char *path,
+					const struct build_id *build_id);
+struct object *object_set_recorded_jit(struct object_set *set, pid_t pid);
+
+/* "[kernel.kallsyms]" or a module's path; named from this machine only if the build ids agree. */
+struct object *object_set_recorded_kernel(struct object_set *set, const char *path,
+					  const struct build_id *build_id);

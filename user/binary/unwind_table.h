@@ -1,0 +1,34 @@
+/*
+ * An ELF file's unwind data (.eh_frame, .debug_frame, Go's tables) compiled into sorted rows. The
+ * BPF program and the walker in user space both step by these rows.
+ */
+#pragma once
+
+#include <libelf.h>
+
+#include "base/memory.h"
+#include "bpf/unwind_rule.h"
+
+/* Holds from its address to the next row's. */
+struct unwind_row {
+	uint32_t offset; /* from the table's base */
+	uint32_t rule;	 /* index in the table's rules */
+};
+
+struct unwind_table {
+	uint64_t base;		   /* an object address */
+	struct unwind_row *rows;   /* growable array; gaps, and the last row, have rule 0 */
+	struct unwind_rule *rules; /* growable array of distinct rules; rule 0 is UNWIND_NO_RULE */
+};
+
+/* `debug_elf` is a separate debug file, or NULL. Returns NULL if there is nothing to compile. */
+struct unwind_table *unwind_table_compile(Elf *elf, Elf *debug_elf);
+void unwind_table_free(struct unwind_table *table);
+DEFINE_AUTO(unwind_table)
+
+/* Never NULL: code that no row covers gets rule 0. */
+const struct unwind_rule *unwind_table_find(const struct unwind_table *table, uint64_t addr);
+
+/* The bounds of the function around `addr`, for naming stripped code. */
+bool unwind_table_function(const struct unwind_table *table, uint64_t addr, uint64_t *start,
+			   uint64_t *size);

@@ -1,0 +1,47 @@
+/* The one x86 instruction decoder, for emulation, basic blocks, annotation and data types. */
+#pragma once
+
+#include <Zydis/Zydis.h>
+
+#include "base/memory.h"
+
+enum x86_flow {
+	FLOW_NEXT,
+	FLOW_CONDITIONAL,
+	FLOW_JUMP,
+	FLOW_INDIRECT_JUMP,
+	FLOW_CALL,
+	FLOW_INDIRECT_CALL,
+	FLOW_RETURN,
+	FLOW_SYSTEM, /* enters the kernel, and may come back */
+	FLOW_STOP,   /* never goes on */
+};
+
+struct x86_instruction {
+	uint64_t addr;
+	uint64_t target; /* of a direct jump or call */
+	enum x86_flow flow;
+	uint8_t length;
+	ZydisDecodedInstruction decoded;
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT]; /* hidden ones too */
+};
+
+/* Some code, and where it lies. */
+struct x86_code {
+	const uint8_t *bytes;
+	size_t size;
+	uint64_t addr;
+	bool is_32_bit;
+};
+
+/* False if `addr` is outside the code, or no valid instruction starts there. */
+bool x86_decode(const struct x86_code *code, uint64_t addr, struct x86_instruction *out);
+
+/* The same, faster, leaving `operands` unset. */
+bool x86_decode_flow(const struct x86_code *code, uint64_t addr, struct x86_instruction *out);
+
+/* AT&T syntax, as perf and objdump print it. Needs the operands. */
+void x86_format(const struct x86_instruction *instruction, char *text, size_t size);
+
+/* The enum cpu_reg that holds all or part of a Zydis register, or -1. */
+int x86_cpu_reg(ZydisRegister reg);

@@ -1,0 +1,80 @@
+/*
+ * The one event stream. BPF, perf's rings and perf.data all yield these, in time order, to a
+ * struct resolver. What an event points to is borrowed for the length of the call.
+ */
+#pragma once
+
+#include "bpf/trace_end.h"
+#include "bpf/unwind_rule.h"
+#include "process/tasks.h"
+
+#define KERNEL_PID ((pid_t)-1) /* owns a recording's kernel and module mappings */
+#define NO_CPU UINT16_MAX
+
+/* The layout of the kernel's struct perf_branch_entry, which emulated records share. */
+struct raw_branch {
+	uint64_t from, to, flags;
+};
+
+/* User-space registers and stack bytes, from which to walk the frames beyond the call chain. */
+struct stack_copy {
+	struct cpu_state state;
+	uint32_t known_regs; /* a bit for each enum cpu_reg */
+	bool ip_is_return;   /* the walk was handed over in the middle */
+	bool is_32_bit;
+	uint64_t addr; /* of the first byte */
+	const uint8_t *bytes;
+	size_t size;
+};
+
+/* What a memory-sampling event says of its access. */
+struct memory_access {
+	uint64_t addr;	  /* 0 if not known */
+	uint32_t latency; /* in cycles; 0 if not known */
+	bool is_store;
+};
+
+struct raw_sample {
+	uint64_t period;
+	uint32_t count; /* more than 1 where the kernel summed several */
+	uint16_t cpu;
+	uint16_t event; /* index in the capture's events */
+	bool unwound_in_kernel;
+
+	/*
+	 * Runtime addresses, leaf first. The first of each chain is where its mode was interrupted.
+	 * The rest are return addresses: one past an address within the calling instruction.
+	 */
+	const uint64_t *kernel_chain, *user_chain;
+	uint32_t kernel_depth, user_depth;
+	enum stack_end end;	       /* ignored if there is a copy */
+	const struct stack_copy *copy; /* NULL, or the frames that follow user_chain */
+
+	const struct raw_branch *branches; /* newest first */
+	uint32_t branch_count;
+	enum trace_end trace_end;
+
+	const struct cpu_state *state; /* registers at the sampled instruction, or NULL */
+	struct memory_access memory;
+};
+
+enum event_kind {
+	EVENT_SAMPLE,
+	EVENT_MAP,
+	EVENT_COMM,
+	EVENT_EXEC, /* carries the new comm */
+	EVENT_FORK,
+	EVENT_EXIT,
+};
+
+struct event {
+	enum event_kind kind;
+	uint64_t time_ns;
+	struct task_id task;
+	union {
+		struct raw_sample sample;
+		struct mapping mapping;
+		const char *comm;
+		struct task_id parent;
+	};
+};

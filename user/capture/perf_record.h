@@ -1,0 +1,41 @@
+/* Decodes the kernel's perf records, whether from a live ring or from perf.data. */
+#pragma once
+
+#include <linux/perf_event.h>
+
+#include "capture/event.h"
+
+struct perf_mmap {
+	uint64_t start, size, file_offset;
+	const char *path;
+	bool is_executable, is_kernel, is_shared;
+	struct build_id build_id;
+	uint32_t major, minor;
+	uint64_t inode;
+};
+
+enum perf_record_kind {
+	RECORD_IGNORED,
+	RECORD_EVENT, /* `event` is ready for the resolver, but for a sample's event index */
+	RECORD_MMAP,  /* `mmap`, with the task and time in `event`; its object is yet to be found */
+	RECORD_LOST,  /* `lost` */
+	RECORD_THROTTLE,
+	RECORD_MALFORMED,
+};
+
+/* Points into the record's bytes and into itself. */
+struct perf_record {
+	struct event event;
+	struct perf_mmap mmap;
+	uint64_t lost;
+	struct stack_copy copy;
+};
+
+/* `header` is 8-byte aligned and followed by the rest of its `size` bytes. */
+enum perf_record_kind perf_record_decode(const struct perf_event_attr *attr,
+					 const struct perf_event_header *header,
+					 struct perf_record *out);
+
+/* The record's time alone, or 0 if it has none. */
+uint64_t perf_record_time(const struct perf_event_attr *attr,
+			  const struct perf_event_header *header);

@@ -1,0 +1,73 @@
+/*
+ * Follows the event stream. It keeps the tasks up to date, finishes stacks from their copies, and
+ * hands each sample on with every address placed in an object, as the maps were at its time.
+ */
+#pragma once
+
+#include "binary/object_set.h"
+#include "capture/event.h"
+
+enum {
+	MAX_STACK_DEPTH = 4096
+};
+
+struct code_addr {
+	struct object *object;
+	uint64_t addr; /* an object address; 0 in the unknown object if it was the kernel's */
+};
+
+/* These values are saved in profiles. With neither of the first two, prediction is not known. */
+enum branch_flag {
+	BRANCH_MISPREDICTED = 1,
+	BRANCH_PREDICTED = 2,
+	BRANCH_IN_TRANSACTION = 4,
+	BRANCH_ABORT = 8,
+	BRANCH_AFTER_GAP = 16, /* execution did not run straight here from the record before */
+};
+
+struct resolved_branch {
+	struct code_addr from, to;
+	uint16_t cycles;   /* since the record before; 0 if not known */
+	uint8_t type;	   /* PERF_BR_COND and so on; PERF_BR_UNKNOWN if not recorded */
+	uint8_t flags;	   /* enum branch_flag */
+	uint8_t page_bits; /* 21 if it crosses a 2 MiB boundary, else 12 for 4 KiB, else 0 */
+};
+
+/* Borrowed for the length of the call. */
+struct resolved_sample {
+	const struct event *event; /* time, task, and the raw sample */
+	const char *comm;	   /* NULL if not known */
+	struct address_space *space;
+
+	/* Leaf first, kernel then user. A caller's address lies within its call instruction. */
+	const struct code_addr *frames;
+	uint32_t depth;
+	enum stack_end end;
+
+	/* Oldest first, without empty and wrong-path records. */
+	const struct resolved_branch *branches;
+	uint32_t branch_count;
+};
+
+struct sample_sink {
+	void (*take)(void *context, const struct resolved_sample *sample);
+	void *context;
+};
+
+enum kernel_source {
+	KERNEL_RUNNING,	 /* this machine's, now */
+	KERNEL_RECORDED, /* as the mappings of KERNEL_PID say */
+};
+
+struct resolver;
+
+struct resolver *resolver_new(struct object_set *objects, enum kernel_source kernel,
+			      struct sample_sink sink);
+void resolver_free(struct resolver *resolver);
+DEFINE_AUTO(resolver)
+
+void resolver_feed(struct resolver *resolver, const struct event *event);
+struct tasks *resolver_tasks(struct resolver *resolver);
+
+/* The runtime addresses whose rules the last sample's copy was walked by. */
+const uint64_t *resolver_last_walk(const struct resolver *resolver, size_t *count);
