@@ -1,0 +1,40 @@
+"""Fixtures and rules for every test that pytest runs."""
+
+import contextlib
+import os
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Sandbox  # noqa: E402
+
+
+def sandbox():
+    with contextlib.ExitStack() as cleanup:
+        folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="bpfprof-")))
+        folder.chmod(0o755)
+        yield Sandbox(folder, cleanup)
+
+
+@pytest.fixture
+def bpfprof():
+    """A harness.Sandbox in a new folder, which other users can enter."""
+    yield from sandbox()
+
+
+@pytest.fixture(scope="module")
+def shared_bpfprof():
+    """The same, kept for a whole module: for a recording that several tests read."""
+    yield from sandbox()
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skipped test is a failure."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"skipped in CI: {report.longrepr}"
