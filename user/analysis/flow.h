@@ -1,0 +1,56 @@
+/*
+ * The control flow that a selection's branch records show: how often each branch was taken, and
+ * the straight runs of code between one record and the next.
+ *
+ * Odds come from those runs alone. The first record of a trace has none before it, so it would
+ * count a branch as taken where not taking it could not have been seen; and in an emulated trace
+ * it is the one most swayed by where the sample fell.
+ */
+#pragma once
+
+#include "analysis/selection.h"
+
+struct branch_counts {
+	uint64_t count;
+	uint64_t after_range; /* how many of `count` ended a range */
+	uint64_t judged;      /* how many say whether they were predicted */
+	uint64_t mispredicted, aborted;
+	uint8_t type; /* as recorded, else as the code or the ranges show, else PERF_BR_UNKNOWN */
+};
+
+/* Code that ran straight through, from a branch's target to the next branch taken. */
+struct range {
+	uint64_t start, end; /* object addresses; `end` lies within the last instruction */
+	uint64_t count;
+	uint64_t timed, cycles; /* how many of `count` carry cycles, and their sum */
+	uint32_t object;	/* objects */
+	uint32_t location;	/* locations: that of `start` */
+	bool is_tail;		/* it ends where an emulated trace stopped, not at a taken branch */
+};
+
+struct flow_step;
+
+struct flow {
+	const struct selection *selection;
+	enum branch_source source; /* none, if no selected sample has records or tried for them */
+	uint64_t record_count;
+	struct branch_counts *branches; /* one for each of the profile's */
+	struct range *ranges;		/* growable array, sorted by object, start and end */
+	struct flow_step *steps;
+};
+
+struct flow *flow_new(const struct selection *selection);
+void flow_free(struct flow *flow);
+DEFINE_AUTO(flow)
+
+/* Whether code ran straight from the target of the record before this one to this one. */
+bool flow_is_straight(const struct profile *profile, const struct branch_record *record);
+
+/* How many ranges hold the instruction at an address. */
+uint64_t flow_passes(const struct flow *flow, uint32_t object, uint64_t addr);
+
+/* How many of them ended there by taking its branch. */
+uint64_t flow_taken(const struct flow *flow, uint32_t object, uint64_t addr);
+
+/* "conditional", "call" and so on for a PERF_BR_* value; NULL if it is not known. */
+const char *branch_type_name(uint8_t type);
