@@ -4,7 +4,8 @@
  *
  * Tables are growable arrays. A field that refers to a table is commented with that table's name,
  * and holds NO_ID where "or none" is said. Strings are printable UTF-8; string 0 is empty, and
- * stands for what is not known.
+ * stands for what is not known. A new table or field needs a row in schema.c to be saved and
+ * merged.
  */
 #pragma once
 
@@ -13,6 +14,14 @@
 #include "base/intern.h"
 #include "capture/info.h"
 #include "capture/resolver.h"
+
+/* No profile goes past these, however it was made. */
+enum {
+	PROFILE_MAX_ROWS = 1 << 30,	 /* in any one table */
+	PROFILE_MAX_DEPTH = 1 << 16,	 /* nodes from the root of a stack to its leaf */
+	PROFILE_MAX_STRING = UINT16_MAX, /* bytes; longer text is cut */
+	PROFILE_MAX_EVENTS = UINT16_MAX,
+};
 
 /* One recording. A merged profile has several. */
 struct run {
@@ -47,6 +56,7 @@ struct thread {
 
 struct profile_object {
 	uint64_t load_base;
+	uint64_t mtime_ns;	       /* tells apart files that have no build id; else 0 */
 	uint32_t name, path, build_id; /* strings; the id in hex */
 	uint8_t kind;		       /* enum object_kind */
 	uint8_t is_missing, is_32_bit;
@@ -67,7 +77,7 @@ struct frame {
 	uint32_t caller;   /* frames, an earlier row: where this was inlined; or none */
 };
 
-/* A distinct address, resolved once. */
+/* A distinct address, resolved once. Folded text has no addresses, and gives 0 for all. */
 struct location {
 	uint64_t addr;		/* an object address */
 	uint32_t object;	/* objects */
@@ -106,10 +116,10 @@ struct sample {
 	uint32_t thread;       /* threads */
 	uint32_t first_record; /* branch_records, oldest first */
 	uint32_t access;       /* accesses, or none */
-	uint32_t latency;      /* of a sampled memory access, in cycles; 0 if not known */
+	uint16_t latency;      /* of a sampled memory access, in cycles; 0 if not known */
 	uint16_t record_count;
 	uint16_t cpu;	   /* or NO_CPU */
-	uint8_t event;	   /* events */
+	uint16_t event;	   /* events */
 	uint8_t end;	   /* enum stack_end */
 	uint8_t trace_end; /* enum trace_end */
 	uint8_t flags;	   /* enum sample_flag */
@@ -212,9 +222,13 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t location);
 uint32_t profile_add_branch(struct profile *profile, const struct branch *branch);
 uint32_t profile_add_access(struct profile *profile, const struct access *access);
-
-/* Locations are equal if their object and address are. */
 uint32_t profile_add_location(struct profile *profile, const struct location *location);
+
+/* Frees the memory that serves those calls. Also needed after changing a row in place. */
+void profile_drop_index(struct profile *profile);
+
+/* Adds what a reader of any report should be told. */
+void profile_add_note(struct profile *profile, const char *text);
 
 /* The frame of the symbol itself, into which any others at the location were inlined. */
 const struct frame *profile_outer_frame(const struct profile *profile, uint32_t location);

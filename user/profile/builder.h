@@ -1,0 +1,35 @@
+/*
+ * Makes a profile from resolved samples. While they arrive, each new address is named from symbol
+ * tables alone; builder_finish() does the slow work. The objects of the samples must live until
+ * then.
+ */
+#pragma once
+
+#include "profile/profile.h"
+
+enum finish_step {
+	FINISH_LINES = 1, /* source lines and inlined frames */
+	FINISH_CODE = 2,  /* the code of hot functions and hashes of their source; implies lines */
+	FINISH_ALL = FINISH_LINES | FINISH_CODE, /* for a profile that will be saved */
+};
+
+struct builder;
+
+/* Fills `profile`, which must be new and must outlive the builder. */
+struct builder *builder_new(struct profile *profile);
+void builder_free(struct builder *builder);
+DEFINE_AUTO(builder)
+
+struct sample_sink builder_sink(struct builder *builder);
+
+/* Replaces the run, events, losses and facts. The profile is fit to read after each call. */
+void builder_set_info(struct builder *builder, const struct capture_info *info);
+
+/* The samples taken so far, including any that have left memory. */
+uint64_t builder_sample_count(const struct builder *builder);
+
+/*
+ * Takes the last info and runs a set of enum finish_step. Functions and frames get new ids. No
+ * sample may follow.
+ */
+void builder_finish(struct builder *builder, const struct capture_info *info, unsigned steps);

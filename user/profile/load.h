@@ -1,0 +1,19 @@
+/* Makes a profile from any file that bpfprof reads: a saved profile, perf.data or folded text. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/builder.h"
+
+/* These matter only for perf.data. */
+struct load_options {
+	struct object_search search;
+	unsigned steps; /* enum finish_step */
+};
+
+/* "-" is standard input. Errors name the file. */
+int profile_load(const char *path, const struct load_options *options, struct profile **out,
+		 struct error *err);
+
+/* Loads one or more files and merges them. */
+int profile_load_all(const char *const *paths, size_t count, const struct load_options *options,
+		     struct profile **out, struct error *err);

@@ -1,0 +1,256 @@
+#include "profile/profile.h"
+
+#include "base/text.h"
+#include "profile/schema.h"
+
+/* Rows may be appended behind the index's back; it catches up when it is next asked. */
+struct profile_index {
+	struct idmap by_key[TABLE_COUNT]; /* rows whose keys collide take the next free key */
+	size_t indexed[TABLE_COUNT];
+};
+
+static char *rows_of(const struct profile *profile, enum table_id table)
+{
+	char *rows;
+
+	memcpy(&rows, (const char *)profile + schema[table].offset, sizeof(rows));
+	return rows;
+}
+
+size_t schema_row_count(const struct profile *profile, enum table_id table)
+{
+	if (table == TABLE_STRINGS)
+		return intern_count(profile->strings);
+
+	char *rows = rows_of(profile, table);
+	return arrlenu(rows);
+}
+
+void *schema_row(const struct profile *profile, enum table_id table, size_t id)
+{
+	return rows_of(profile, table) + id * schema[table].row_size;
+}
+
+void schema_resize(struct profile *profile, enum table_id table, size_t row_count)
+{
+	char *rows = rows_of(profile, table);
+
+	if (row_count > arrcap(rows))
+		rows = stbds_arrgrowf(rows, schema[table].row_size, 0, row_count);
+	if (rows)
+		stbds_header(rows)->length = row_count;
+	memcpy((char *)profile + schema[table].offset, &rows, sizeof(rows));
+}
+
+struct profile *profile_new(void)
+{
+	struct profile *profile = NEW(struct profile);
+
+	profile->strings = intern_new();
+	intern_string(profile->strings, "");
+	return profile;
+}
+
+void profile_drop_index(struct profile *profile)
+{
+	if (!profile->index)
+		return;
+	for (size_t table = 0; table < TABLE_COUNT; table++)
+		idmap_clear(&profile->index->by_key[table]);
+	free(TAKE(profile->index));
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	for (enum table_id table = TABLE_STRINGS + 1; table < TABLE_COUNT; table++) {
+		char *rows = rows_of(profile, table);
+
+		arrfree(rows);
+	}
+	profile_drop_index(profile);
+	intern_free(profile->strings);
+	free(profile);
+}
+
+static uint64_t hash_key(enum table_id table, const void *row)
+{
+	uint64_t hash = 0;
+
+	schema_for_each_field(field, table) {
+		if (field->is_key)
+			hash = (hash ^ hash >> 29 ^ field_get(field, row)) * 0xbf58476d1ce4e5b9;
+	}
+	return hash;
+}
+
+static bool have_equal_keys(enum table_id table, const void *a, const void *b)
+{
+	schema_for_each_field(field, table) {
+		if (field->is_key && field_get(field, a) != field_get(field, b))
+			return false;
+	}
+	return true;
+}
+
+static uint32_t *find_slot(struct profile *profile, enum table_id table, const void *row)
+{
+	struct idmap *map = &profile->index->by_key[table];
+
+	/* A stack node is its own key, which spares the hottest look-up a visit to the row. */
+	if (table == TABLE_STACKS) {
+		const struct stack_node *node = row;
+
+		return idmap_slot(map, idmap_pair(node->parent, node->location));
+	}
+	for (uint64_t key = hash_key(table, row);; key++) {
+		uint32_t *slot = idmap_slot(map, key);
+
+		if (*slot == NO_ID ||
+		    have_equal_keys(table, schema_row(profile, table, *slot), row))
+			return slot;
+	}
+}
+
+static uint32_t append_row(struct profile *profile, enum table_id table, const void *row)
+{
+	size_t id = schema_row_count(profile, table);
+
+	schema_resize(profile, table, id + 1);
+	memcpy(schema_row(profile, table, id), row, schema[table].row_size);
+	return id;
+}
+
+uint32_t schema_add_row(struct profile *profile, enum table_id table, const void *row)
+{
+	if (!schema[table].fields[0].is_key)
+		return append_row(profile, table, row);
+	if (!profile->index)
+		profile->index = NEW(struct profile_index);
+
+	size_t *indexed = &profile->index->indexed[table];
+	for (size_t count = schema_row_count(profile, table); *indexed < count; ++*indexed) {
+		uint32_t *slot = find_slot(profile, table, schema_row(profile, table, *indexed));
+
+		*slot = MIN(*slot, *indexed);
+	}
+
+	uint32_t *slot = find_slot(profile, table, row);
+	if (*slot == NO_ID) {
+		*slot = append_row(profile, table, row);
+		++*indexed;
+	}
+	return *slot;
+}
+
+uint32_t profile_add_string(struct profile *profile, const char *text)
+{
+	char copy[PROFILE_MAX_STRING + 1];
+
+	if (!text)
+		return 0;
+
+	size_t size = strnlen(text, PROFILE_MAX_STRING);
+	memcpy(copy, text, size);
+	copy[size] = '\0';
+	return intern_bytes(profile->strings, text_make_printable(copy), size);
+}
+
+uint32_t profile_add_thread(struct profile *profile, const struct thread *thread)
+{
+	return schema_add_row(profile, TABLE_THREADS, thread);
+}
+
+uint32_t profile_add_object(struct profile *profile, const struct profile_object *object)
+{
+	return schema_add_row(profile, TABLE_OBJECTS, object);
+}
+
+uint32_t profile_add_function(struct profile *profile, const struct function *function)
+{
+	return schema_add_row(profile, TABLE_FUNCTIONS, function);
+}
+
+uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
+{
+	return schema_add_row(profile, TABLE_FRAMES, frame);
+}
+
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t location)
+{
+	return schema_add_row(profile, TABLE_STACKS, &(struct stack_node){ parent, location });
+}
+
+uint32_t profile_add_branch(struct profile *profile, const struct branch *branch)
+{
+	return schema_add_row(profile, TABLE_BRANCHES, branch);
+}
+
+uint32_t profile_add_access(struct profile *profile, const struct access *access)
+{
+	return schema_add_row(profile, TABLE_ACCESSES, access);
+}
+
+uint32_t profile_add_location(struct profile *profile, const struct location *location)
+{
+	return schema_add_row(profile, TABLE_LOCATIONS, location);
+}
+
+void profile_add_note(struct profile *profile, const char *text)
+{
+	struct fact note = { .value = profile_add_string(profile, text) };
+
+	arrput(profile->facts, note);
+}
+
+const struct frame *profile_outer_frame(const struct profile *profile, uint32_t location)
+{
+	const struct frame *frame = &profile->frames[profile->locations[location].frame];
+
+	while (frame->caller != NO_ID)
+		frame = &profile->frames[frame->caller];
+	return frame;
+}
+
+const struct code *profile_code_at(const struct profile *profile, uint32_t object, uint64_t addr)
+{
+	for (size_t low = 0, high = arrlenu(profile->code); low < high;) {
+		size_t middle = low + (high - low) / 2;
+		const struct code *code = &profile->code[middle];
+		int order = COMPARE(object, profile->functions[code->function].object);
+
+		if (order == 0 && addr - code->addr < code->size)
+			return code;
+		if ((order ?: COMPARE(addr, code->addr)) < 0)
+			high = middle;
+		else
+			low = middle + 1;
+	}
+	return NULL;
+}
+
+uint32_t profile_code_frame(const struct profile *profile, const struct code *code, uint64_t addr)
+{
+	const uint32_t *lines = &profile->code_locations[code->first_line];
+	size_t low = 0;
+
+	for (size_t high = code->line_count; high - low > 1;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (profile->locations[lines[middle]].addr <= addr)
+			low = middle;
+		else
+			high = middle;
+	}
+	return profile->locations[lines[low]].frame;
+}
+
+const struct source_file *profile_source_file(const struct profile *profile, uint32_t path)
+{
+	array_for_each(file, profile->source_files) {
+		if (file->path == path)
+			return file->line_count ? file : NULL;
+	}
+	return NULL;
+}
