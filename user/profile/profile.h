@@ -56,7 +56,8 @@ struct thread {
 
 struct profile_object {
 	uint64_t load_base;
-	uint64_t mtime_ns;	       /* tells apart files that have no build id; else 0 */
+	uint64_t code_base; /* where its first executable segment starts; 0 if it is missing */
+	uint64_t mtime_ns;  /* tells apart files that have no build id; else 0 */
 	uint32_t name, path, build_id; /* strings; the id in hex */
 	uint8_t kind;		       /* enum object_kind */
 	uint8_t is_missing, is_32_bit;
@@ -111,18 +112,19 @@ enum sample_flag {
 struct sample {
 	uint64_t time_ns;      /* since the recording began; samples are not strictly in order */
 	uint64_t period;       /* its weight, for all of `count` together */
-	uint32_t count;	       /* how many samples the row stands for; nearly always 1 */
+	uint64_t count;	       /* how many samples the row stands for; nearly always 1 */
 	uint32_t stack;	       /* stacks */
 	uint32_t thread;       /* threads */
 	uint32_t first_record; /* branch_records, oldest first */
 	uint32_t access;       /* accesses, or none */
-	uint16_t latency;      /* of a sampled memory access, in cycles; 0 if not known */
+	uint32_t latency;      /* of a sampled memory access, in cycles; 0 if not known */
 	uint16_t record_count;
-	uint16_t cpu;	   /* or NO_CPU */
-	uint16_t event;	   /* events */
-	uint8_t end;	   /* enum stack_end */
-	uint8_t trace_end; /* enum trace_end */
-	uint8_t flags;	   /* enum sample_flag */
+	uint16_t trace_tail; /* bytes that an emulated trace ran straight on past its last record */
+	uint16_t cpu;	     /* or NO_CPU */
+	uint16_t event;	     /* events */
+	uint8_t end;	     /* enum stack_end */
+	uint8_t trace_end;   /* enum trace_end */
+	uint8_t flags;	     /* enum sample_flag */
 };
 
 /* The machine code of one hot symbol. */

@@ -63,10 +63,15 @@ static const struct field_schema threads[] = {
 
 #define ROW struct profile_object
 static const struct field_schema objects[] = {
-	FIELD(name, STRING, KEY),	 FIELD(path, STRING, KEY),
-	FIELD(build_id, STRING, KEY),	 FIELD(mtime_ns, KEY),
-	FIELD(load_base, KEY),		 FIELD(kind, KEY, BELOW(OBJECT_UNKNOWN + 1)),
-	FIELD(is_missing, KEY, BOOLEAN), FIELD(is_32_bit, KEY, BOOLEAN),
+	FIELD(name, STRING, KEY),
+	FIELD(path, STRING, KEY),
+	FIELD(build_id, STRING, KEY),
+	FIELD(mtime_ns, KEY),
+	FIELD(load_base, KEY),
+	FIELD(code_base),
+	FIELD(kind, KEY, BELOW(OBJECT_UNKNOWN + 1)),
+	FIELD(is_missing, KEY, BOOLEAN),
+	FIELD(is_32_bit, KEY, BOOLEAN),
 };
 #undef ROW
 
@@ -192,6 +197,7 @@ static const struct field_schema samples[] = {
 	FIELD(flags),
 	FIELD(first_record, RANGE(BRANCH_RECORDS)),
 	FIELD(record_count),
+	FIELD(trace_tail),
 	FIELD(trace_end, BELOW(TRACE_END_COUNT)),
 	FIELD(access, OPTIONAL_ID(ACCESSES)),
 	FIELD(latency),
