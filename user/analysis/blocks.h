@@ -41,8 +41,12 @@ struct blocks {
 	struct flow *flow;
 	struct block *items;   /* growable array, sorted by object and address; none overlap */
 	uint32_t *frames;      /* growable array of the profile's frames */
-	uint32_t *of_location; /* for each of the profile's locations, its block or NO_ID */
+	uint32_t *of_location; /* for each location that was sampled or in a record: its block, or
+				  NO_ID */
 };
+
+/* False for folded text, which yields no blocks. */
+bool blocks_have_addresses(const struct profile *profile);
 
 /* Borrows the selection. */
 struct blocks *blocks_new(const struct selection *selection);

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "analysis/instruction.h"
 #include "analysis/selection.h"
 
 struct branch_counts {
@@ -15,8 +16,11 @@ struct branch_counts {
 	uint64_t after_range; /* how many of `count` ended a range */
 	uint64_t judged;      /* how many say whether they were predicted */
 	uint64_t mispredicted, aborted;
+	bool repeats; /* it was seen twice in a row, closing a loop by itself */
 	uint8_t type; /* as recorded, else as the code or the ranges show, else PERF_BR_UNKNOWN */
 };
+
+void branch_counts_add(struct branch_counts *counts, const struct branch_record *record);
 
 /* Code that ran straight through, from a branch's target to the next branch taken. */
 struct range {
@@ -28,7 +32,14 @@ struct range {
 	bool is_tail;		/* it ends where an emulated trace stopped, not at a taken branch */
 };
 
-struct flow_step;
+/* An address at which the number of ranges that hold it changes. */
+struct flow_step {
+	uint64_t addr;
+	uint64_t passes;   /* from here to the next step */
+	uint64_t taken;	   /* how many ranges ended just before here, by a branch */
+	uint32_t object;   /* objects */
+	uint32_t location; /* locations: the nearest start of a range, here or below */
+};
 
 struct flow {
 	const struct selection *selection;
@@ -36,7 +47,8 @@ struct flow {
 	uint64_t record_count;
 	struct branch_counts *branches; /* one for each of the profile's */
 	struct range *ranges;		/* growable array, sorted by object, start and end */
-	struct flow_step *steps;
+	struct flow_step *steps;	/* growable array, sorted by object and address */
+	uint8_t min_length; /* of an instruction: a range's last step lies this far past its end */
 };
 
 struct flow *flow_new(const struct selection *selection);
@@ -51,6 +63,9 @@ uint64_t flow_passes(const struct flow *flow, uint32_t object, uint64_t addr);
 
 /* How many of them ended there by taking its branch. */
 uint64_t flow_taken(const struct flow *flow, uint32_t object, uint64_t addr);
+
+/* Whether some passes of a branch fell through, beyond the few that faulty records explain. */
+bool flow_falls_through(uint64_t passes, uint64_t taken);
 
 /* "conditional", "call" and so on for a PERF_BR_* value; NULL if it is not known. */
 const char *branch_type_name(uint8_t type);

@@ -1,0 +1,300 @@
+#include "analysis/flow.h"
+
+#include <elf.h>
+
+enum {
+	/* No compiler emits straight code this long: such a range means that records were lost. */
+	MAX_RANGE_BYTES = 1 << 15,
+};
+
+/* Where each distinct range is kept while records are counted. */
+struct range_index {
+	struct idmap by_branch; /* of the start's location and the branch that ends it */
+	struct idmap by_tail;	/* of the start's location and the tail's length */
+};
+
+static bool is_in_other_symbol(const struct profile *profile, uint32_t a, uint32_t b)
+{
+	uint32_t first = profile_outer_frame(profile, a)->function;
+	uint32_t second = profile_outer_frame(profile, b)->function;
+
+	return first != second && !profile->functions[first].is_unnamed &&
+	       !profile->functions[second].is_unnamed;
+}
+
+/* Whether code could run from one location to another without a branch. */
+static bool is_close_above(const struct profile *profile, uint32_t low_id, uint32_t high_id)
+{
+	const struct location *low = &profile->locations[low_id];
+	const struct location *high = &profile->locations[high_id];
+
+	return low->object == high->object && low->addr <= high->addr &&
+	       high->addr - low->addr < MAX_RANGE_BYTES &&
+	       profile->objects[low->object].kind != OBJECT_UNKNOWN &&
+	       !is_in_other_symbol(profile, low_id, high_id);
+}
+
+bool flow_is_straight(const struct profile *profile, const struct branch_record *record)
+{
+	return !(record->flags & BRANCH_AFTER_GAP) &&
+	       is_close_above(profile, profile->branches[record[-1].branch].to,
+			      profile->branches[record->branch].from);
+}
+
+static uint32_t add_range(struct flow *flow, uint32_t location, uint64_t end, bool is_tail)
+{
+	const struct location *start = &flow->selection->profile->locations[location];
+
+	arrput(flow->ranges, ((struct range){ .start = start->addr,
+					      .end = end,
+					      .object = start->object,
+					      .location = location,
+					      .is_tail = is_tail }));
+	return arrlenu(flow->ranges) - 1;
+}
+
+static void count_range(struct flow *flow, struct range_index *index,
+			const struct branch_record *record)
+{
+	const struct profile *profile = flow->selection->profile;
+	uint32_t start = profile->branches[record[-1].branch].to;
+	uint32_t *slot = idmap_slot(&index->by_branch, idmap_pair(start, record->branch));
+
+	if (*slot == NO_ID) {
+		uint32_t from = profile->branches[record->branch].from;
+
+		*slot = add_range(flow, start, profile->locations[from].addr, false);
+	}
+	flow->ranges[*slot].count++;
+	flow->ranges[*slot].timed += record->cycles != 0;
+	flow->ranges[*slot].cycles += record->cycles;
+	flow->branches[record->branch].after_range++;
+	flow->branches[record->branch].repeats |= record->branch == record[-1].branch;
+}
+
+static void count_tail(struct flow *flow, struct range_index *index,
+		       const struct branch_record *last, uint16_t length)
+{
+	const struct profile *profile = flow->selection->profile;
+	uint32_t start = profile->branches[last->branch].to;
+	uint32_t *slot = idmap_slot(&index->by_tail, idmap_pair(start, length));
+
+	if (*slot == NO_ID)
+		*slot = add_range(flow, start, profile->locations[start].addr + length - 1, true);
+	flow->ranges[*slot].count++;
+}
+
+void branch_counts_add(struct branch_counts *counts, const struct branch_record *record)
+{
+	counts->count++;
+	counts->judged += (record->flags & (BRANCH_MISPREDICTED | BRANCH_PREDICTED)) != 0;
+	counts->mispredicted += (record->flags & BRANCH_MISPREDICTED) != 0;
+	counts->aborted += (record->flags & BRANCH_ABORT) != 0;
+}
+
+static void count_trace(struct flow *flow, struct range_index *index, const struct sample *sample)
+{
+	const struct profile *profile = flow->selection->profile;
+	const struct branch_record *records = &profile->branch_records[sample->first_record];
+
+	flow->record_count += sample->record_count;
+	for (uint32_t i = 0; i < sample->record_count; i++) {
+		branch_counts_add(&flow->branches[records[i].branch], &records[i]);
+		if (i && flow_is_straight(profile, &records[i]))
+			count_range(flow, index, &records[i]);
+	}
+	if (sample->trace_tail)
+		count_tail(flow, index, &records[sample->record_count - 1], sample->trace_tail);
+}
+
+static void count_records(struct flow *flow)
+{
+	const struct selection *selection = flow->selection;
+	struct range_index index = { 0 };
+
+	array_for_each(id, selection->samples) {
+		const struct sample *sample = &selection->profile->samples[*id];
+
+		if (sample->trace_end != TRACE_NONE)
+			flow->source = BRANCH_SOURCE_EMULATED;
+		else if (sample->record_count && flow->source == BRANCH_SOURCE_NONE)
+			flow->source = BRANCH_SOURCE_HARDWARE;
+		if (sample->record_count)
+			count_trace(flow, &index, sample);
+	}
+	idmap_clear(&index.by_branch);
+	idmap_clear(&index.by_tail);
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+	const struct range *a = left, *b = right;
+
+	return COMPARE(a->object, b->object) ?: COMPARE(a->start, b->start) ?:
+	       COMPARE(a->end, b->end) ?: COMPARE(a->is_tail, b->is_tail);
+}
+
+/* The targets of one indirect branch were counted apart. */
+static void merge_ranges(struct flow *flow)
+{
+	size_t kept = 0;
+
+	array_sort(flow->ranges, compare_ranges);
+	array_for_each(range, flow->ranges) {
+		if (!kept || compare_ranges(&flow->ranges[kept - 1], range)) {
+			flow->ranges[kept++] = *range;
+			continue;
+		}
+		flow->ranges[kept - 1].count += range->count;
+		flow->ranges[kept - 1].timed += range->timed;
+		flow->ranges[kept - 1].cycles += range->cycles;
+	}
+	arrsetlen(flow->ranges, kept);
+}
+
+static int compare_steps(const void *left, const void *right)
+{
+	const struct flow_step *a = left, *b = right;
+
+	return COMPARE(a->object, b->object) ?: COMPARE(a->addr, b->addr);
+}
+
+/* Lists each range's two edges as changes in the number of passes, then sums them up. */
+static void build_steps(struct flow *flow)
+{
+	AUTO_ARRAY struct flow_step *edges = NULL;
+	struct flow_step step = { 0 };
+
+	array_for_each(range, flow->ranges) {
+		arrput(edges, ((struct flow_step){ range->start, range->count, 0, range->object,
+						   range->location }));
+		arrput(edges, ((struct flow_step){ range->end + flow->min_length, -range->count,
+						   range->is_tail ? 0 : range->count, range->object,
+						   NO_ID }));
+	}
+	array_sort(edges, compare_steps);
+	array_for_each(edge, edges) {
+		step.addr = edge->addr;
+		step.object = edge->object;
+		step.passes += edge->passes;
+		step.taken += edge->taken;
+		if (edge->location != NO_ID)
+			step.location = edge->location;
+		if (edge == &arrlast(edges) || compare_steps(edge, edge + 1)) {
+			arrput(flow->steps, step);
+			step.taken = 0;
+		}
+	}
+}
+
+/* The last step at or below an address in its object, or NULL. */
+static const struct flow_step *step_at(const struct flow *flow, uint32_t object, uint64_t addr)
+{
+	const struct flow_step key = { .addr = addr, .object = object };
+	size_t low = 0, high = arrlenu(flow->steps);
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_steps(&flow->steps[middle], &key) <= 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low && flow->steps[low - 1].object == object ? &flow->steps[low - 1] : NULL;
+}
+
+uint64_t flow_passes(const struct flow *flow, uint32_t object, uint64_t addr)
+{
+	const struct flow_step *step = step_at(flow, object, addr);
+
+	return step ? step->passes : 0;
+}
+
+uint64_t flow_taken(const struct flow *flow, uint32_t object, uint64_t addr)
+{
+	const struct flow_step *step = step_at(flow, object, addr + flow->min_length);
+
+	return step && step->addr == addr + flow->min_length ? step->taken : 0;
+}
+
+bool flow_falls_through(uint64_t passes, uint64_t taken)
+{
+	return passes > taken && (passes - taken) * 100 >= passes;
+}
+
+static uint8_t type_from_code(const struct profile *profile, const struct code *code,
+			      const struct location *from, const struct location *to)
+{
+	struct instruction instruction = instruction_at(profile, code, from->addr);
+	bool is_to_kernel = profile->objects[to->object].kind == OBJECT_KERNEL;
+
+	if (is_to_kernel && profile->objects[from->object].kind != OBJECT_KERNEL)
+		return instruction.branch_type == PERF_BR_SYSCALL ? PERF_BR_SYSCALL : PERF_BR_IRQ;
+	if (instruction.target && to->object == from->object && instruction.target != to->addr)
+		return PERF_BR_UNKNOWN;
+	return instruction.branch_type;
+}
+
+static uint8_t derive_type(const struct flow *flow, const struct branch *branch)
+{
+	const struct profile *profile = flow->selection->profile;
+	const struct location *from = &profile->locations[branch->from];
+	const struct code *code = instruction_code_at(profile, from->object, from->addr);
+
+	if (code)
+		return type_from_code(profile, code, from, &profile->locations[branch->to]);
+
+	/* What is sometimes passed over is conditional, or else it was interrupted. */
+	uint64_t taken = flow_taken(flow, from->object, from->addr);
+	bool is_near = is_close_above(profile, branch->from, branch->to) ||
+		       is_close_above(profile, branch->to, branch->from);
+	if (is_near && flow_falls_through(flow_passes(flow, from->object, from->addr), taken))
+		return PERF_BR_COND;
+	return PERF_BR_UNKNOWN;
+}
+
+struct flow *flow_new(const struct selection *selection)
+{
+	const struct profile *profile = selection->profile;
+	struct flow *flow = NEW(struct flow);
+
+	flow->selection = selection;
+	flow->branches = xcalloc(arrlenu(profile->branches), sizeof(*flow->branches));
+	flow->min_length = arrlenu(profile->runs) && profile->runs[0].machine == EM_AARCH64 ? 4 : 1;
+	count_records(flow);
+	merge_ranges(flow);
+	build_steps(flow);
+	for (size_t i = 0; i < arrlenu(profile->branches); i++) {
+		const struct branch *branch = &profile->branches[i];
+
+		if (flow->branches[i].count)
+			flow->branches[i].type = branch->type ?: derive_type(flow, branch);
+	}
+	return flow;
+}
+
+void flow_free(struct flow *flow)
+{
+	if (!flow)
+		return;
+	free(flow->branches);
+	arrfree(flow->ranges);
+	arrfree(flow->steps);
+	free(flow);
+}
+
+const char *branch_type_name(uint8_t type)
+{
+	static const char *const names[] = {
+		[PERF_BR_COND] = "conditional",		  [PERF_BR_UNCOND] = "jump",
+		[PERF_BR_IND] = "indirect jump",	  [PERF_BR_CALL] = "call",
+		[PERF_BR_IND_CALL] = "indirect call",	  [PERF_BR_RET] = "return",
+		[PERF_BR_SYSCALL] = "system call",	  [PERF_BR_SYSRET] = "system return",
+		[PERF_BR_COND_CALL] = "conditional call", [PERF_BR_COND_RET] = "conditional return",
+		[PERF_BR_ERET] = "exception return",	  [PERF_BR_IRQ] = "interrupt",
+		[PERF_BR_SERROR] = "system error",
+	};
+
+	return type < ARRAY_SIZE(names) ? names[type] : NULL;
+}
