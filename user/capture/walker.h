@@ -9,3 +9,6 @@
  */
 enum stack_end walker_walk(struct address_space *space, const struct stack_copy *copy,
 			   size_t max_depth, uint64_t **frames);
+
+/* Whether a walk must stop in the object. Its frame pointers could only be guessed at. */
+bool walker_lacks_file(const struct object *object);

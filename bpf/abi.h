@@ -1,0 +1,209 @@
+/* All that passes between the BPF programs and their loader. No struct has hidden padding. */
+#pragma once
+
+#include "bpf/trace_end.h"
+#include "bpf/unwind_rule.h"
+
+enum {
+	PAGE_BITS = 12,
+	PAGE_BYTES = 1 << PAGE_BITS,
+	MAX_KERNEL_FRAMES = 127,
+	MAX_USER_FRAMES = 4096,
+};
+
+/* Whom to sample. Ids are those of the loader's PID namespace. */
+
+enum { PID_LIMIT = 1 << 22 }; /* the kernel's PID_MAX_LIMIT */
+
+struct pid_set {
+	__u64 words[PID_LIMIT / 64];
+};
+
+SHARED_INLINE bool pid_set_has(const struct pid_set *set, __u32 id)
+{
+	return ((const volatile __u64 *)set->words)[id % PID_LIMIT / 64] >> id % 64 & 1;
+}
+
+SHARED_INLINE void pid_set_put(struct pid_set *set, __u32 id, bool is_member)
+{
+	__u64 *word = &set->words[id % PID_LIMIT / 64], bit = 1ULL << id % 64;
+
+	if (is_member)
+		__sync_fetch_and_or(word, bit);
+	else
+		__sync_fetch_and_and(word, ~bit);
+}
+
+enum target_kind {
+	TARGET_TASKS, /* the members of the two pid sets */
+	TARGET_CGROUP,
+	TARGET_SYSTEM,
+};
+
+/* Fixed before loading, so that the verifier leaves out the code that they switch off. */
+struct settings {
+	__u64 cgroup_id;
+	__u32 pid_namespace; /* its inode; 0 for the initial one */
+	__u32 cpu_count;
+	__u32 ring_bytes;
+	__u8 target; /* enum target_kind */
+	__u8 has_threads;
+	__u8 with_registers;
+	__u8 unused;
+};
+
+/* Each counts samples, or spells of blocked time, that could not be kept. */
+enum loss_cause {
+	LOSS_RING_FULL,
+	LOSS_THREADS_FULL,
+	LOSS_CAUSE_COUNT,
+};
+
+/* What the loader has published of one address space, keyed by the kernel's id for it. */
+
+enum {
+	MAX_RANGES = 124,
+	MAX_SPACES = 1 << 14,
+	TABLE_NONE = 0,	   /* code without unwind data: follow frame pointers */
+	TABLE_MISSING = 1, /* a file that was not found: stop */
+	FIRST_TABLE = 2,   /* plus the object's index */
+};
+
+struct code_range {
+	__u64 start, end;
+	__u64 bias; /* runtime address less object address */
+	__u32 table;
+	__u32 unused;
+};
+
+/*
+ * Under one epoch, ranges are only ever appended. Withdrawing one starts a new epoch, which no
+ * space has had before, and so retires whatever the CPUs have cached.
+ */
+struct space {
+	__u32 epoch;
+	__u32 count;
+	struct code_range ranges[MAX_RANGES];
+};
+
+/* Unwind rows, cut up by page of code, so that a look-up is one hash probe and a short search. */
+
+enum {
+	ROW_GROUP = 10,
+	ROWS_PER_PART = 11 * ROW_GROUP, /* with the kernel's header, fills a 512-byte allocation */
+	MAX_PARTS_PER_PAGE = PAGE_BYTES / ROWS_PER_PART + 1,
+	MAX_PARTS = 1 << 17,
+	ROW_RULE_BITS = 32 - PAGE_BITS,
+	MAX_RULES = 1 << 16,
+};
+
+struct rows_key {
+	__u32 table : 24;
+	__u32 part : 8;
+	__u32 page; /* object address >> PAGE_BITS */
+};
+
+/* A row is its offset in the page, then its index in the rule array. The last row is repeated. */
+struct rows_part {
+	__u32 end; /* the offset at which the next part takes over */
+	__u32 rows[ROWS_PER_PART];
+};
+
+/* Records in the rings. */
+
+enum record_type {
+	RECORD_TYPE_SAMPLE,
+	RECORD_TYPE_STACK_PAGE,
+	RECORD_TYPE_WAIT,
+};
+
+/* A walk in progress. */
+struct unwind_cursor {
+	struct cpu_state state;
+	__u32 known_regs; /* a bit for each enum cpu_reg */
+	__u16 ip_is_return;
+	__u16 word_size;
+};
+
+/* A walk that the loader is to finish. The stack's pages come before their sample. */
+struct handover {
+	struct unwind_cursor cursor;
+	__u64 stack_addr;
+	__u64 stack_size;
+};
+
+enum sample_part {
+	PART_HANDOVER = 1,
+	PART_STATE = 2,
+};
+
+/* Followed by the kernel chain, the user chain, and then each of its parts, in that order. */
+struct sample_record {
+	__u8 type;
+	__u8 parts; /* enum sample_part */
+	__u8 end;   /* enum stack_end */
+	__u8 event;
+	__u16 kernel_depth, user_depth;
+	__u32 pid, tid;
+	__u64 time_ns;
+	__u64 period; /* for a blocked thread's stack, the id that its struct wait_sum will name */
+	__u64 space_id;
+	__u32 epoch; /* of the ranges that user_chain was walked by */
+	__u32 cpu;
+};
+
+struct stack_page_record {
+	__u8 type;
+	__u8 unused;
+	__u16 cpu;
+	__u16 index, count; /* a page that is not resident is left out */
+	__u64 time_ns;	    /* of its sample */
+	__u8 bytes[PAGE_BYTES];
+};
+
+/* Blocked time, summed for the stacks that each thread last waited in. */
+
+enum { WAIT_SLOTS = 8, MAX_WAITING_THREADS = 1 << 16 };
+
+struct wait_sum {
+	__u64 stack_id; /* 0 for a free slot */
+	__u64 stack_hash;
+	__u64 first_ns; /* when the first of these waits began */
+	__u64 total_ns;
+	__u64 count;
+};
+
+struct thread_waits {
+	__u64 blocked_ns; /* when the present wait began; 0 if there is none */
+	__u32 slot;	  /* of the present wait */
+	__u32 next_victim;
+	struct wait_sum sums[WAIT_SLOTS];
+};
+
+/* Adds the present wait to its sum. */
+SHARED_INLINE struct wait_sum *wait_end(struct thread_waits *thread, __u64 now_ns)
+{
+	struct wait_sum *sum = &thread->sums[thread->slot % WAIT_SLOTS];
+
+	if (!sum->count++)
+		sum->first_ns = thread->blocked_ns;
+	if (now_ns > thread->blocked_ns)
+		sum->total_ns += now_ns - thread->blocked_ns;
+	thread->blocked_ns = 0;
+	return sum;
+}
+
+struct wait_record {
+	__u8 type;
+	__u8 is_last; /* for its stack */
+	__u8 unused[6];
+	__u64 time_ns;
+	struct wait_sum sum;
+};
+
+/* A thread that was already blocked when the recording began. */
+struct sleeper {
+	struct sample_record sample;
+	struct handover handover;
+	__u64 kernel_chain[MAX_KERNEL_FRAMES];
+};

@@ -1,0 +1,137 @@
+/* The settings, the rings, and the working memory in which each CPU builds its sample. */
+#pragma once
+
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+#include "bpf/abi.h"
+#include "vmlinux/vmlinux.h"
+
+/*
+ * The verifier checks a global function once, on its own, however many paths reach it. That keeps
+ * loading fast. Such a function must test its pointer arguments for NULL.
+ */
+#define GLOBAL __attribute__((noinline))
+
+enum {
+	RULE_CACHE_BITS = 12,
+	SAMPLE_PART_WORDS = 256,
+	SAMPLE_WORDS = MAX_KERNEL_FRAMES + MAX_USER_FRAMES + SAMPLE_PART_WORDS,
+};
+
+struct cached_rule {
+	__u64 addr;
+	__u32 epoch;
+	__u32 unused;
+	struct unwind_rule rule;
+};
+
+/* The stack is read a page at a time, since that costs little more than reading a word. */
+struct stack_memory {
+	__u64 start, size; /* what `page` holds, each byte at its offset in its page */
+	__u8 page[PAGE_BYTES + sizeof(__u64)];
+};
+
+/* Loop state is kept here too: since Linux 6.7 a callback's own state must converge. */
+struct sampler {
+	struct handover walk;
+	struct cpu_state user; /* as the thread left user mode */
+	struct code_range range; /* the result of find_range() */
+	__u64 is_wait;		 /* the sample is a blocked thread's stack */
+	__u64 word_count;
+	struct sample_record record;
+	__u64 words[SAMPLE_WORDS];
+	struct stack_memory stack;
+	struct cached_rule rule_cache[1 << RULE_CACHE_BITS];
+};
+
+const volatile struct settings settings;
+__u64 losses[LOSS_CAUSE_COUNT];
+
+/* One for each CPU, and another for its scheduler hook, which a sample can interrupt. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct sampler));
+} samplers SEC(".maps");
+
+/* Apart, since on Linux 6.17 an NMI that contends with the scheduler for a ring stalls the CPU. */
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+} sample_ring SEC(".maps"), wait_ring SEC(".maps");
+
+static __always_inline void *ring_of(const struct sampler *sampler)
+{
+	return sampler->is_wait ? (void *)&wait_ring : (void *)&sample_ring;
+}
+
+static __always_inline void count_loss(enum loss_cause cause)
+{
+	__sync_fetch_and_add(&losses[cause], 1);
+}
+
+static __always_inline struct sampler *sample_begin(__u64 ids, bool is_wait)
+{
+	__u32 cpu = bpf_get_smp_processor_id(), index = is_wait ? settings.cpu_count + cpu : cpu;
+	struct sampler *sampler = bpf_map_lookup_elem(&samplers, &index);
+
+	if (!sampler)
+		return NULL;
+	sampler->is_wait = is_wait;
+	sampler->word_count = 0;
+	sampler->record = (struct sample_record){
+		.type = RECORD_TYPE_SAMPLE,
+		.pid = ids >> 32,
+		.tid = ids,
+		.time_ns = bpf_ktime_get_ns(),
+		.cpu = cpu,
+	};
+	return sampler;
+}
+
+static __always_inline void sample_add_kernel_chain(struct sampler *sampler, void *context)
+{
+	long size = bpf_get_stack(context, sampler->words, MAX_KERNEL_FRAMES * sizeof(__u64), 0);
+
+	if (size > 0)
+		sampler->word_count = sampler->record.kernel_depth = (__u64)size / sizeof(__u64);
+}
+
+static __always_inline void sample_add_part(struct sampler *sampler, enum sample_part part,
+					    const void *bytes, __u32 size)
+{
+	__u64 at = sampler->word_count, words = size / sizeof(__u64);
+
+	if (at > SAMPLE_WORDS - words)
+		return;
+	bpf_probe_read_kernel(&sampler->words[at], size, bytes);
+	sampler->word_count = at + words;
+	sampler->record.parts |= part;
+}
+
+/* Waking the loader costs the target an interrupt, so it is mostly left to come by itself. */
+static __always_inline bool ring_send(void *ring, void *record, __u64 size, bool is_urgent)
+{
+	is_urgent |= bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4;
+	if (bpf_ringbuf_output(ring, record, size,
+			       is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
+		return true;
+	count_loss(LOSS_RING_FULL);
+	return false;
+}
+
+GLOBAL int sample_send(struct sampler *sampler)
+{
+	if (!sampler)
+		return false;
+
+	__u64 words = sampler->word_count;
+	if (words > SAMPLE_WORDS)
+		return false;
+	return ring_send(ring_of(sampler), &sampler->record,
+			 sizeof(sampler->record) + words * sizeof(__u64),
+			 sampler->record.parts & PART_HANDOVER);
+}

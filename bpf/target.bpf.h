@@ -1,0 +1,74 @@
+/* Decides which tasks are sampled. Of any other task, nothing but its ids is read. */
+#pragma once
+
+#include "bpf/sampler.bpf.h"
+
+enum { MAX_CGROUP_DEPTH = 32 };
+
+/* A bit stays set after its task exits, which is still sampled then, until the id is reused. */
+struct pid_set processes, threads;
+
+/* The number of a struct pid in the loader's namespace, or 0. */
+GLOBAL int number_in_namespace(__u64 pid_addr)
+{
+	struct pid *pid = (struct pid *)pid_addr;
+	__u32 deepest = BPF_CORE_READ(pid, level);
+
+	for (__u32 level = 1; level <= deepest && level <= MAX_PID_NS_LEVEL; level++) {
+		struct upid *upid = (void *)pid->numbers + level * bpf_core_type_size(struct upid);
+
+		if (BPF_CORE_READ(upid, ns, ns.inum) == settings.pid_namespace)
+			return BPF_CORE_READ(upid, nr);
+	}
+	return 0;
+}
+
+GLOBAL int is_within_cgroup(__u64 cgroup_addr)
+{
+	struct cgroup *cgroup = (struct cgroup *)cgroup_addr;
+
+	for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
+		if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
+			return true;
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+	}
+	return false;
+}
+
+/* The process id above the thread id. */
+static __always_inline __u64 task_ids(struct task_struct *task)
+{
+	if (!settings.pid_namespace)
+		return (__u64)task->tgid << 32 | (__u32)task->pid;
+
+	__u64 pid = number_in_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
+	return pid << 32 | (__u32)number_in_namespace((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+static __always_inline bool is_target(struct task_struct *task, __u64 ids)
+{
+	if (settings.pid_namespace && !ids)
+		return false;
+	if (settings.target == TARGET_SYSTEM)
+		return true;
+	if (settings.target == TARGET_CGROUP)
+		return is_within_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+	return pid_set_has(&processes, ids >> 32) ||
+	       (settings.has_threads && pid_set_has(&threads, ids));
+}
+
+SEC("tp_btf/sched_process_fork")
+int follow_fork(__u64 *args)
+{
+	__u64 child = task_ids((struct task_struct *)args[1]);
+	__u32 pid = child >> 32, tid = child;
+
+	if (settings.has_threads)
+		pid_set_put(&threads, tid, false);
+	if (pid && pid == tid) {
+		__u32 parent_pid = task_ids((struct task_struct *)args[0]) >> 32;
+
+		pid_set_put(&processes, pid, pid_set_has(&processes, parent_pid));
+	}
+	return 0;
+}

@@ -1,0 +1,176 @@
+/* Walks the current task's user stack, and hands over to the loader what it has no rules for. */
+#pragma once
+
+#include "bpf/rules.bpf.h"
+#include "bpf/unwind_step.h"
+#include "bpf/x86.bpf.h"
+
+enum {
+	RED_ZONE_BYTES = 128,
+	MAX_COPY_BYTES = 4 << 20,
+	MAX_STACK_BYTES = 64 << 20,
+	BLIND_COPY_BYTES = 64 << 10, /* of a stack whose top is not known */
+	END_HANDED_OVER = STACK_COPY_SHORT, /* which stands, should the copy fail */
+};
+
+/* Holds from a little below `addr`, where a frame's saved registers are, to the end of its page. */
+GLOBAL int stack_load(struct stack_memory *memory, __u64 addr)
+{
+	if (!memory)
+		return false;
+
+	__u64 offset = addr % PAGE_BYTES;
+	offset = offset > RED_ZONE_BYTES ? (offset - RED_ZONE_BYTES) & -64 : 0;
+	asm volatile("" : "+r"(offset));
+	offset %= PAGE_BYTES;
+	memory->start = (addr & -PAGE_BYTES) + offset;
+	memory->size = PAGE_BYTES - offset;
+	if (bpf_probe_read_user(&memory->page[offset], PAGE_BYTES - offset, (void *)memory->start))
+		memory->size = 0;
+	return memory->size != 0;
+}
+
+static __always_inline bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size,
+				       __u64 *word)
+{
+	if (addr - memory->start >= memory->size && !stack_load(memory, addr))
+		return false;
+	*word = *(__u64 *)&memory->page[addr % PAGE_BYTES] & (~0ULL >> (64 - 8 * size) % 64);
+	/* A word that straddles two pages is on no sound stack. */
+	return addr % PAGE_BYTES + size <= PAGE_BYTES;
+}
+
+/* Adds the cursor's frame to the chain and steps to its caller. Returns whether the walk ended. */
+GLOBAL int walk_frame(struct sampler *sampler)
+{
+	if (!sampler)
+		return true;
+
+	struct unwind_cursor *cursor = &sampler->walk.cursor;
+	__u64 addr = cursor_lookup_addr(cursor), at = sampler->word_count;
+	const struct cached_rule *cached = rule_cache_entry(sampler, addr);
+	if (at >= SAMPLE_WORDS)
+		return true;
+	sampler->words[at] = cursor->state.ip;
+
+	if (cached->addr != addr || cached->epoch != sampler->record.epoch) {
+		enum rule_search found = rule_cache_fill(sampler, addr);
+
+		if (found != RULE_FOUND) {
+			sampler->word_count += found == RULE_FILE_MISSING;
+			sampler->record.end =
+				found == RULE_FILE_MISSING ? STACK_NO_RULE : END_HANDED_OVER;
+			return true;
+		}
+	}
+	sampler->word_count = at + 1;
+
+	enum stack_end end = unwind_step(cursor, &cached->rule, &sampler->stack);
+	if (end == STEP_DONE)
+		return false;
+	sampler->record.end = end;
+	return true;
+}
+
+static long walk_frame_callback(__u32 depth __attribute__((unused)), struct sampler **sampler)
+{
+	return walk_frame(*sampler) ? 1 : 0;
+}
+
+/* Returns whether to stop. */
+GLOBAL int send_stack_page(struct sampler *sampler, __u32 index)
+{
+	if (!sampler)
+		return true;
+
+	/* The rest of the ring is kept for samples. */
+	void *ring = ring_of(sampler);
+	__u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
+	struct stack_page_record *page = NULL;
+	if (used < settings.ring_bytes - settings.ring_bytes / 8)
+		page = bpf_ringbuf_reserve(ring, sizeof(*page), 0);
+	__u64 offset = (__u64)index * PAGE_BYTES;
+	if (!page) {
+		sampler->walk.stack_size = offset;
+		return true;
+	}
+
+	page->type = RECORD_TYPE_STACK_PAGE;
+	page->cpu = sampler->record.cpu;
+	page->index = index;
+	page->count = sampler->walk.stack_size / PAGE_BYTES;
+	page->time_ns = sampler->record.time_ns;
+	if (bpf_probe_read_user(page->bytes, PAGE_BYTES, (void *)sampler->walk.stack_addr + offset))
+		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+	return false;
+}
+
+static long send_stack_page_callback(__u32 index, struct sampler **sampler)
+{
+	return send_stack_page(*sampler, index) ? 1 : 0;
+}
+
+/* The main thread's stack ends where it began; C libraries put TLS at the top of the others. */
+static __always_inline void handover_bound_stack(struct handover *walk, __u64 main_stack_top)
+{
+	__u64 sp = walk->cursor.state.regs[CPU_SP], size = BLIND_COPY_BYTES;
+
+	if (main_stack_top - sp < MAX_STACK_BYTES)
+		size = main_stack_top - sp;
+	else if (walk->cursor.state.fs_base - sp < MAX_STACK_BYTES)
+		size = walk->cursor.state.fs_base - sp;
+	if (size > MAX_COPY_BYTES)
+		size = MAX_COPY_BYTES;
+	walk->stack_addr = (sp - RED_ZONE_BYTES) & -PAGE_BYTES;
+	walk->stack_size = ((sp + size + PAGE_BYTES) & -PAGE_BYTES) - walk->stack_addr;
+}
+
+/*
+ * Returns the task's address space, with a cursor on its user stack, or NULL if it has none: it is
+ * a kernel thread or an I/O worker, has dropped its memory at exit, or is being set up by exec.
+ */
+static __always_inline struct mm_struct *walk_start(struct unwind_cursor *cursor,
+						    struct task_struct *task)
+{
+	struct mm_struct *mm = task->mm;
+
+	if (!mm || task->flags & PF_KTHREAD || !mm->end_code)
+		return NULL;
+	cursor_start(cursor, task);
+	return cursor->state.ip ? mm : NULL;
+}
+
+GLOBAL int sample_add_user_chain(struct sampler *sampler)
+{
+	if (!sampler)
+		return 0;
+
+	struct sample_record *record = &sampler->record;
+	struct mm_struct *mm = walk_start(&sampler->walk.cursor, bpf_get_current_task_btf());
+	if (!mm) {
+		record->end = STACK_KERNEL_ONLY;
+		return 0;
+	}
+	sampler->user = sampler->walk.cursor.state;
+
+	__u64 space_id = record->space_id = space_id_of(mm);
+	const struct space *space = bpf_map_lookup_elem(&spaces, &space_id);
+	struct sampler *loop_state = sampler;
+	record->end = END_HANDED_OVER;
+	if (space) {
+		record->epoch = space->epoch;
+		record->end = STACK_TOO_DEEP;
+		sampler->stack.size = 0;
+		bpf_loop(MAX_USER_FRAMES, walk_frame_callback, &loop_state, 0);
+		record->user_depth = sampler->word_count - record->kernel_depth;
+	}
+	if (record->end == END_HANDED_OVER) {
+		handover_bound_stack(&sampler->walk, mm->start_stack);
+		bpf_loop(sampler->walk.stack_size / PAGE_BYTES, send_stack_page_callback,
+			 &loop_state, 0);
+		sample_add_part(sampler, PART_HANDOVER, &sampler->walk, sizeof(sampler->walk));
+	}
+	return 0;
+}

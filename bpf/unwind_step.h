@@ -1,0 +1,120 @@
+/*
+ * One step from a frame to its caller, compiled both into the BPF program and into the walker in
+ * user space. The file that includes this defines struct stack_memory and stack_read().
+ */
+#pragma once
+
+#include "bpf/abi.h"
+
+struct stack_memory;
+
+/* Reads a word of `size` bytes. */
+static bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size, __u64 *word);
+
+#define STEP_DONE STACK_END_COUNT /* the cursor is at the caller */
+#define REG_BIT(reg) (1U << (reg))
+
+enum {
+	MIN_CODE_ADDR = 4096,
+	USER_ADDR_BITS = 56,
+	MAX_FRAME_POINTER_GAP = 1 << 20,
+};
+
+/* A call may be its function's last instruction, so look up the byte before a return address. */
+SHARED_INLINE __u64 cursor_lookup_addr(const struct unwind_cursor *cursor)
+{
+	return cursor->state.ip - cursor->ip_is_return;
+}
+
+SHARED_INLINE bool cursor_reg(const struct unwind_cursor *cursor, __u32 reg, __u64 *value)
+{
+	reg %= CPU_REG_COUNT;
+	*value = cursor->state.regs[reg];
+	return cursor->known_regs & REG_BIT(reg);
+}
+
+/* Finds the caller's value of `reg`. */
+SHARED_INLINE bool recover(const struct unwind_cursor *cursor, struct stack_memory *memory,
+			   __u64 cfa, __u32 word_size, __u32 reg, __u32 place, __s64 offset,
+			   __u64 *value)
+{
+	__u64 base = cfa;
+
+	if (place != PLACE_AT_CFA) {
+		if (place == PLACE_SAME || place == PLACE_IN_REG)
+			return cursor_reg(cursor, place == PLACE_SAME ? reg : offset, value);
+		if (place == PLACE_NOWHERE ||
+		    !cursor_reg(cursor, place == PLACE_AT_SP ? CPU_SP : CPU_BP, &base))
+			return false;
+	}
+	return stack_read(memory, base + offset, word_size, value);
+}
+
+SHARED_INLINE enum stack_end enter_caller(struct unwind_cursor *cursor, __u64 ip, __u64 sp,
+					  bool is_return)
+{
+	cursor->state.ip = ip;
+	cursor->state.regs[CPU_SP] = sp;
+	cursor->ip_is_return = is_return;
+	return ip < MIN_CODE_ADDR || ip >> USER_ADDR_BITS ? STACK_BAD_FRAME : STEP_DONE;
+}
+
+SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
+					  const struct unwind_rule *rule,
+					  struct stack_memory *memory)
+{
+	__u32 word_size = cursor->word_size, known = REG_BIT(CPU_SP);
+	__u64 cfa, ip, bp = 0, bx = 0;
+
+	if (!cursor_reg(cursor, rule->cfa_reg, &cfa))
+		return STACK_UNSUPPORTED;
+	cfa += rule->cfa_offset;
+	if (rule->flags & UNWIND_DEREF) {
+		if (!stack_read(memory, cfa, word_size, &cfa))
+			return STACK_UNREADABLE;
+		cfa += rule->cfa_addend;
+	}
+
+	/* In the order that compilers lay them out, so that a page is read only once. */
+	if (recover(cursor, memory, cfa, word_size, CPU_BX, rule->bx_place, rule->bx_offset, &bx))
+		known |= REG_BIT(CPU_BX);
+	if (recover(cursor, memory, cfa, word_size, CPU_BP, rule->bp_place, rule->bp_offset, &bp))
+		known |= REG_BIT(CPU_BP);
+	if (!recover(cursor, memory, cfa, word_size, CPU_SP, rule->ra_place, rule->ra_offset, &ip))
+		return rule->ra_place == PLACE_IN_REG ? STACK_UNSUPPORTED : STACK_UNREADABLE;
+
+	cursor->state.regs[CPU_BX] = bx;
+	cursor->state.regs[CPU_BP] = bp;
+	cursor->known_regs = known;
+	return enter_caller(cursor, ip, cfa, !(rule->flags & UNWIND_SIGNAL));
+}
+
+SHARED_INLINE enum stack_end step_by_frame_pointer(struct unwind_cursor *cursor,
+						   struct stack_memory *memory)
+{
+	__u32 word_size = cursor->word_size;
+	__u64 frame, bp, ip;
+
+	if (!cursor_reg(cursor, CPU_BP, &frame) || frame & (word_size - 1) ||
+	    frame - cursor->state.regs[CPU_SP] > MAX_FRAME_POINTER_GAP)
+		return STACK_NO_RULE;
+	if (!stack_read(memory, frame, word_size, &bp) ||
+	    !stack_read(memory, frame + word_size, word_size, &ip))
+		return STACK_UNREADABLE;
+
+	cursor->state.regs[CPU_BP] = bp;
+	cursor->known_regs = REG_BIT(CPU_SP) | REG_BIT(CPU_BP);
+	return enter_caller(cursor, ip, frame + word_size + word_size, true);
+}
+
+/* Returns STEP_DONE, or why the walk ends at this frame. */
+SHARED_INLINE enum stack_end unwind_step(struct unwind_cursor *cursor,
+					 const struct unwind_rule *rule,
+					 struct stack_memory *memory)
+{
+	if (rule->kind == UNWIND_CFA)
+		return step_by_rule(cursor, rule, memory);
+	if (rule->kind == UNWIND_NO_RULE)
+		return step_by_frame_pointer(cursor, memory);
+	return rule->kind == UNWIND_ROOT ? STACK_ROOT : STACK_UNSUPPORTED;
+}

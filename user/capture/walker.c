@@ -1,0 +1,92 @@
+#include "capture/walker.h"
+
+#include "base/array.h"
+#include "binary/unwind_table.h"
+#include "bpf/unwind_step.h"
+
+struct stack_memory {
+	const struct stack_copy *copy;
+};
+
+static bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size, __u64 *word)
+{
+	const struct stack_copy *copy = memory->copy;
+	uint64_t offset = addr - copy->addr;
+
+	if (offset >= copy->size || size > copy->size - offset)
+		return false;
+	if (size == sizeof(uint64_t)) {
+		memcpy(word, copy->bytes + offset, sizeof(uint64_t));
+	} else {
+		*word = 0;
+		memcpy(word, copy->bytes + offset, sizeof(uint32_t));
+	}
+	return true;
+}
+
+/* NULL if the code's file is missing, so that nothing at all is known of its frames. */
+static const struct unwind_rule *rule_at(const struct mapping *mapping, uint64_t runtime_addr)
+{
+	static const struct unwind_rule no_rule = { .kind = UNWIND_NO_RULE };
+	const struct unwind_table *table = object_unwind_table(mapping->object);
+
+	if (table)
+		return unwind_table_find(table, mapping_object_address(mapping, runtime_addr));
+	return walker_lacks_file(mapping->object) ? NULL : &no_rule;
+}
+
+/*
+ * perf's copy starts at the stack pointer. In an epilogue the rule may still name the slot below it
+ * from which a register was just restored.
+ */
+static struct unwind_rule without_popped_slots(struct unwind_rule rule,
+					       const struct unwind_cursor *cursor,
+					       const struct stack_copy *copy)
+{
+	if (rule.cfa_reg != CPU_SP || rule.flags & UNWIND_DEREF)
+		return rule;
+
+	uint64_t cfa = cursor->state.regs[CPU_SP] + rule.cfa_offset;
+	if (rule.bp_place == PLACE_AT_CFA && cfa + rule.bp_offset < copy->addr)
+		rule.bp_place = PLACE_SAME;
+	if (rule.bx_place == PLACE_AT_CFA && cfa + rule.bx_offset < copy->addr)
+		rule.bx_place = PLACE_SAME;
+	return rule;
+}
+
+bool walker_lacks_file(const struct object *object)
+{
+	const struct object_info *info = object_info(object);
+
+	return info->kind == OBJECT_FILE && info->is_missing;
+}
+
+enum stack_end walker_walk(struct address_space *space, const struct stack_copy *copy,
+			   size_t max_depth, uint64_t **frames)
+{
+	struct stack_memory memory = { copy };
+	struct unwind_cursor cursor = {
+		.state = copy->state,
+		.known_regs = copy->known_regs,
+		.ip_is_return = copy->ip_is_return,
+		.word_size = copy->is_32_bit ? sizeof(uint32_t) : sizeof(uint64_t),
+	};
+
+	while (arrlenu(*frames) < max_depth) {
+		uint64_t addr = cursor_lookup_addr(&cursor);
+		const struct mapping *mapping = address_space_find(space, addr);
+
+		arrput(*frames, addr);
+		if (!mapping)
+			return STACK_BAD_FRAME;
+		const struct unwind_rule *found = rule_at(mapping, addr);
+		if (!found)
+			return STACK_NO_RULE;
+
+		struct unwind_rule rule = without_popped_slots(*found, &cursor, copy);
+		enum stack_end end = unwind_step(&cursor, &rule, &memory);
+		if (end != STEP_DONE)
+			return end == STACK_UNREADABLE ? STACK_COPY_SHORT : end;
+	}
+	return STACK_TOO_DEEP;
+}
