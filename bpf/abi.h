@@ -13,7 +13,9 @@ enum {
 
 /* Whom to sample. Ids are those of the loader's PID namespace. */
 
-enum { PID_LIMIT = 1 << 22 }; /* the kernel's PID_MAX_LIMIT */
+enum {
+	PID_LIMIT = 1 << 22
+}; /* the kernel's PID_MAX_LIMIT */
 
 struct pid_set {
 	__u64 words[PID_LIMIT / 64];
@@ -163,7 +165,10 @@ struct stack_page_record {
 
 /* Blocked time, summed for the stacks that each thread last waited in. */
 
-enum { WAIT_SLOTS = 8, MAX_WAITING_THREADS = 1 << 16 };
+enum {
+	WAIT_SLOTS = 8,
+	MAX_WAITING_THREADS = 1 << 16
+};
 
 struct wait_sum {
 	__u64 stack_id; /* 0 for a free slot */

@@ -21,7 +21,11 @@ struct {
 
 struct unwind_rule rules[MAX_RULES];
 
-enum rule_search { RULE_FOUND, RULE_NOT_PUBLISHED, RULE_FILE_MISSING };
+enum rule_search {
+	RULE_FOUND,
+	RULE_NOT_PUBLISHED,
+	RULE_FILE_MISSING
+};
 
 /* Sets sampler->range, if the sample's epoch has one around the address. */
 GLOBAL int find_range(struct sampler *sampler, __u64 runtime_addr)

@@ -38,7 +38,7 @@ struct stack_memory {
 /* Loop state is kept here too: since Linux 6.7 a callback's own state must converge. */
 struct sampler {
 	struct handover walk;
-	struct cpu_state user; /* as the thread left user mode */
+	struct cpu_state user;	 /* as the thread left user mode */
 	struct code_range range; /* the result of find_range() */
 	__u64 is_wait;		 /* the sample is a blocked thread's stack */
 	__u64 word_count;

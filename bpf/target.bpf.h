@@ -3,7 +3,9 @@
 
 #include "bpf/sampler.bpf.h"
 
-enum { MAX_CGROUP_DEPTH = 32 };
+enum {
+	MAX_CGROUP_DEPTH = 32
+};
 
 /* A bit stays set after its task exits, which is still sampled then, until the id is reused. */
 struct pid_set processes, threads;

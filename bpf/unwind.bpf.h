@@ -9,7 +9,7 @@ enum {
 	RED_ZONE_BYTES = 128,
 	MAX_COPY_BYTES = 4 << 20,
 	MAX_STACK_BYTES = 64 << 20,
-	BLIND_COPY_BYTES = 64 << 10, /* of a stack whose top is not known */
+	BLIND_COPY_BYTES = 64 << 10,	    /* of a stack whose top is not known */
 	END_HANDED_OVER = STACK_COPY_SHORT, /* which stands, should the copy fail */
 };
 

@@ -51,6 +51,7 @@ enum stack_end {
 	STACK_NO_RULE,	   /* no unwind data and no frame pointer, or the binary is missing */
 	STACK_UNSUPPORTED, /* a rule that cannot be followed */
 	STACK_REMAPPED,	   /* the code under a frame was replaced before BPF knew */
+	STACK_CUT,	   /* by a source that does not say why */
 	STACK_END_COUNT,
 };
 

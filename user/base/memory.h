@@ -5,10 +5,11 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <sys/param.h> /* MIN, MAX */
+#include <sys/param.h> /* MIN, MAX, roundup */
 #include <unistd.h>
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define rounddown(value, step) ((value) - (value) % (step))
 #define PRINTF_LIKE(format_arg) __attribute__((format(printf, format_arg, (format_arg) + 1)))
 #define UNUSED __attribute__((unused))
 

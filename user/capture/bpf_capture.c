@@ -36,7 +36,8 @@ int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture
 
 		capture->off_cpu_event = arrlenu(config->info->events);
 		arrput(config->info->events, event);
-		capture->off_cpu = off_cpu_new(capture->programs, capture->off_cpu_event, config->sink);
+		capture->off_cpu =
+			off_cpu_new(capture->programs, capture->off_cpu_event, config->sink);
 	}
 	return bpf_rings_open(handles, config->drain, &capture->rings, err);
 }
@@ -109,7 +110,8 @@ void bpf_capture_deliver(struct bpf_capture *capture, const struct order_item *i
 		off_cpu_add(capture->off_cpu, &wait->sum, wait->is_last);
 	else
 		deliver_sample(capture, sample,
-			       item->tag == TAG_WAIT_STACK ? capture->off_cpu_event : sample->event);
+			       item->tag == TAG_WAIT_STACK ? capture->off_cpu_event
+							   : sample->event);
 }
 
 void bpf_capture_follow(struct bpf_capture *capture, const struct event *event)

@@ -74,7 +74,8 @@ static void configure(struct sample_bpf *skeleton, const struct record_config *c
 	};
 
 	skeleton->rodata->settings = settings;
-	bpf_map__set_max_entries(skeleton->maps.samplers, settings.cpu_count * (1 + config->off_cpu));
+	bpf_map__set_max_entries(skeleton->maps.samplers,
+				 settings.cpu_count * (1 + config->off_cpu));
 	bpf_map__set_max_entries(skeleton->maps.sample_ring, settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.wait_ring,
 				 config->off_cpu ? settings.ring_bytes : PAGE_BYTES);

@@ -10,11 +10,13 @@
 #include "base/file.h"
 #include "capture/event_spec.h"
 
-enum { MAX_EVENTS = 64 };
+enum {
+	MAX_EVENTS = 64
+};
 
 /* The general registers. The kernel refuses the data segment ones on x86-64. */
 #define COPIED_REGS                                                                                \
-	(((1ULL << PERF_REG_X86_64_MAX) - 1) & ~(1 << PERF_REG_X86_DS | 1 << PERF_REG_X86_ES |    \
+	(((1ULL << PERF_REG_X86_64_MAX) - 1) & ~(1 << PERF_REG_X86_DS | 1 << PERF_REG_X86_ES |     \
 						 1 << PERF_REG_X86_FS | 1 << PERF_REG_X86_GS))
 
 static long read_setting(const char *name)
@@ -34,8 +36,9 @@ static int permission_error(const char *name, struct error *err)
 	long level = read_setting("perf_event_paranoid");
 
 	if (geteuid() == 0)
-		return error_set(err, "perf events are forbidden here even to root; in a container, "
-				      "grant CAP_BPF and CAP_PERFMON and allow perf_event_open");
+		return error_set(err,
+				 "perf events are forbidden here even to root; in a container, "
+				 "grant CAP_BPF and CAP_PERFMON and allow perf_event_open");
 	if (level > 2)
 		return error_set(err,
 				 "kernel.perf_event_paranoid is %ld, which forbids profiling; "
@@ -116,7 +119,8 @@ static int plan_event(const char *spec, const struct record_config *config,
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->exclude_callchain_user = true;
 	if (method == METHOD_STACK_COPY) {
-		attr->sample_type |= PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+		attr->sample_type |=
+			PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 		attr->sample_regs_user = COPIED_REGS;
 	}
 
@@ -156,8 +160,8 @@ static void add_event(const struct perf_event_attr *attr, struct capture_info *i
 	arrput(*attrs, *attr);
 }
 
-int event_plan_make(const struct record_config *config,
-		    struct capture_info *info, struct perf_event_attr **attrs, struct error *err)
+int event_plan_make(const struct record_config *config, struct capture_info *info,
+		    struct perf_event_attr **attrs, struct error *err)
 {
 	struct perf_event_attr attr;
 

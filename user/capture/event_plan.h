@@ -6,14 +6,15 @@
 #include "capture/recorder.h"
 
 /* The fields by which every record in a ring, whatever its event, is placed. */
-#define RECORD_ID_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+#define RECORD_ID_FIELDS                                                                           \
+	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
 
 /*
  * Appends to the growable array `*attrs` and to info->events, in step. info->method says whether
  * the samples are for BPF. Events start disabled.
  */
-int event_plan_make(const struct record_config *config,
-		    struct capture_info *info, struct perf_event_attr **attrs, struct error *err);
+int event_plan_make(const struct record_config *config, struct capture_info *info,
+		    struct perf_event_attr **attrs, struct error *err);
 
 /* An event that samples nothing, and reports mappings, names, forks and exits. */
 struct perf_event_attr event_plan_tracker(const struct perf_event_attr *sampled);

@@ -8,7 +8,10 @@
 /* /proc/cpuinfo has the same name, but reading it interrupts every CPU for its frequency. */
 static void add_cpu_model(struct capture_info *info)
 {
-	enum { BRAND_LEAF = 0x80000002, BRAND_LEAVES = 3 };
+	enum {
+		BRAND_LEAF = 0x80000002,
+		BRAND_LEAVES = 3
+	};
 	unsigned brand[BRAND_LEAVES + 1][4] = { 0 };
 	const char *name = (const char *)brand;
 

@@ -7,7 +7,10 @@
 #include "process/maps_parser.h"
 #include "process/procfs.h"
 
-enum { HUGE_PAGE_BYTES = 2 << 20, COMPARED_BYTES = 256 };
+enum {
+	HUGE_PAGE_BYTES = 2 << 20,
+	COMPARED_BYTES = 256
+};
 
 static bool starts_with(const char *text, const char *prefix)
 {
@@ -50,7 +53,8 @@ static struct mapping mapping_of(struct object_set *objects, struct task_id task
 
 	if (!is_anonymous(mmap->path)) {
 		mapping.object = file_of(objects, task, mmap);
-		/* A runtime that maps its code twice, to write and to run it, keeps it in a memfd. */
+		/* A runtime that maps its code twice, to write and to run it, keeps it in a memfd.
+		 */
 		if (!starts_with(mmap->path, "/memfd:") || !object_info(mapping.object)->is_missing)
 			return mapping;
 	}
@@ -130,7 +134,8 @@ static void describe_mappings(struct object_set *objects, struct task_id task, c
 
 		if (line.is_executable) {
 			event.mapping = mapping_of(objects, task, &mmap);
-			bool follows_file = last_file.path && last_file.start + last_file.size == line.start;
+			bool follows_file =
+				last_file.path && last_file.start + last_file.size == line.start;
 			if (follows_file && is_generated(&event.mapping)) {
 				struct mapping loaded = mapping_of(objects, task, &last_file);
 
@@ -153,7 +158,8 @@ void live_maps_describe(struct object_set *objects, pid_t pid, event_fn *yield, 
 		AUTO_FREE char *comm = file_read_text("/proc/%d/task/%d/comm", pid, *tid);
 
 		if (comm)
-			yield(context, &(struct event){ .kind = EVENT_COMM, .task = task, .comm = comm });
+			yield(context,
+			      &(struct event){ .kind = EVENT_COMM, .task = task, .comm = comm });
 		if (has_mappings)
 			continue;
 

@@ -8,7 +8,9 @@
 #include "capture/bpf_rings.h"
 #include "process/procfs.h"
 
-enum { MAX_TRACING_FRAMES = 8 };
+enum {
+	MAX_TRACING_FRAMES = 8
+};
 
 struct held_stack {
 	struct task_id task;

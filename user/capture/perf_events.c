@@ -114,7 +114,8 @@ static int open_sampling(struct perf_events *events, const struct scope *scope, 
 		uint64_t id = 0;
 
 		if (fd < 0)
-			return errno == ESRCH ? 0 : event_open_error(events->config.names[i].name, err);
+			return errno == ESRCH ? 0
+					      : event_open_error(events->config.names[i].name, err);
 		arrput(events->sampling_fds, fd);
 		ioctl(fd, PERF_EVENT_IOC_ID, &id);
 		*idmap_slot(&events->index_by_id, id) = i;
@@ -293,8 +294,8 @@ void perf_events_read(struct perf_events *events, struct drain *drain, uint32_t 
 			struct order_item item = { .record = xmalloc(header.size), .tag = tag };
 			uint16_t index;
 			perf_ring_copy(&ring->ring, 0, item.record, header.size);
-			item.time_ns = perf_record_time(perf_events_attr(events, item.record, &index),
-							item.record);
+			item.time_ns = perf_record_time(
+				perf_events_attr(events, item.record, &index), item.record);
 			drain_add(drain, &item, header.size);
 		}
 	}

@@ -96,7 +96,8 @@ void publisher_forget(struct publisher *publisher, pid_t pid)
 /* With no entry BPF hands every sample over, which is slower but never wrong. */
 static void send(struct publisher *publisher, const struct published *published)
 {
-	if (bpf_map_update_elem(publisher->map_fd, &published->space_id, &published->space, BPF_ANY))
+	if (bpf_map_update_elem(publisher->map_fd, &published->space_id, &published->space,
+				BPF_ANY))
 		bpf_map_delete_elem(publisher->map_fd, &published->space_id);
 }
 
@@ -162,7 +163,8 @@ void publisher_check(const struct publisher *publisher, const struct sample_reco
 	if (!published || record->epoch == published->space.epoch)
 		return;
 	array_for_each(old, published->withdrawals) {
-		for (uint32_t i = 0; record->epoch <= old->last_epoch && i < sample->user_depth; i++) {
+		for (uint32_t i = 0; record->epoch <= old->last_epoch && i < sample->user_depth;
+		     i++) {
 			if (sample->user_chain[i] - (i > 0) - old->start >= old->end - old->start)
 				continue;
 			sample->user_depth = i + 1;
@@ -236,7 +238,8 @@ void publisher_add(struct publisher *publisher, const struct sample_record *reco
 		if (!needs_range(published, addr, record->time_ns))
 			continue;
 		const struct mapping *mapping = address_space_find(space, addr);
-		if (mapping && make_range(publisher, mapping, addr, &published->space.ranges[*range_count]))
+		if (mapping &&
+		    make_range(publisher, mapping, addr, &published->space.ranges[*range_count]))
 			published->objects[(*range_count)++] = mapping->object;
 	}
 	if (*range_count != count_before)

@@ -40,7 +40,8 @@ static void feed_as_is(void *context, const struct event *event)
 static void ensure_described(struct recorder *recorder, pid_t pid)
 {
 	struct tasks *tasks = resolver_tasks(recorder->resolver);
-	bool is_doubtful = recorder->has_missed_records && idmap_get(&recorder->described, pid) == NO_ID;
+	bool is_doubtful =
+		recorder->has_missed_records && idmap_get(&recorder->described, pid) == NO_ID;
 
 	if ((tasks_has_process(tasks, pid) && !is_doubtful) || pid == recorder->before_exec)
 		return;
@@ -166,10 +167,12 @@ static int open_sources(struct recorder *recorder, const struct record_config *c
 		.feed = feed,
 		.feed_context = recorder,
 	};
-	if (recorder->info.method == METHOD_BPF && bpf_capture_open(&bpf_config, &recorder->bpf, err) < 0)
+	if (recorder->info.method == METHOD_BPF &&
+	    bpf_capture_open(&bpf_config, &recorder->bpf, err) < 0)
 		return -1;
 
-	const struct bpf_programs *programs = recorder->bpf ? bpf_capture_programs(recorder->bpf) : NULL;
+	const struct bpf_programs *programs =
+		recorder->bpf ? bpf_capture_programs(recorder->bpf) : NULL;
 	struct perf_events_config events_config = {
 		.target = &recorder->target,
 		.attrs = recorder->attrs,
@@ -189,10 +192,13 @@ static int open_sources(struct recorder *recorder, const struct record_config *c
 static void describe_target(struct recorder *recorder)
 {
 	const struct target *target = &recorder->target;
-	AUTO_ARRAY pid_t *everyone = target->kind == TARGET_SYSTEM ? procfs_processes() : NULL;
 
-	array_for_each(pid, everyone)
-		ensure_described(recorder, *pid);
+	if (target->kind == TARGET_SYSTEM) {
+		AUTO_ARRAY pid_t *everyone = procfs_processes();
+
+		array_for_each(pid, everyone)
+			ensure_described(recorder, *pid);
+	}
 	array_for_each(pid, target->processes)
 		ensure_described(recorder, *pid);
 	array_for_each(thread, target->threads)
@@ -283,8 +289,9 @@ static void note_throttling(struct recorder *recorder)
 	capture_info_add_loss(&recorder->info, "the kernel throttled sampling",
 			      (uint64_t)(rate_hz * (double)throttled_ns / NS_PER_SECOND));
 	arrput(recorder->info.notes,
-	       xasprintf("The kernel paused sampling for %.3f s, as it came too often; lower the rate.",
-			 (double)throttled_ns / NS_PER_SECOND));
+	       xasprintf(
+		       "The kernel paused sampling for %.3f s, as it came too often; lower the rate.",
+		       (double)throttled_ns / NS_PER_SECOND));
 }
 
 void recorder_stop(struct recorder *recorder)

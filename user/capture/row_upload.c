@@ -9,7 +9,10 @@
 #include "base/log.h"
 #include "binary/unwind_table.h"
 
-enum { BATCH_PARTS = 256, MAX_RETRIES = 3 };
+enum {
+	BATCH_PARTS = 256,
+	MAX_RETRIES = 3
+};
 
 struct row_upload {
 	int map_fd;
@@ -138,5 +141,6 @@ void row_upload_segment(struct row_upload *upload, struct object *object,
 	}
 	send_batch(upload);
 	if (upload->is_full)
-		log_debug("no room in the kernel for the unwind rows of %s", object_info(object)->path);
+		log_debug("no room in the kernel for the unwind rows of %s",
+			  object_info(object)->path);
 }

@@ -1,4 +1,5 @@
-/* Copies unwind rows into the BPF maps, a segment of code at a time, when samples first need them. */
+/* Copies unwind rows into the BPF maps, a segment of code at a time, when samples first need them.
+ */
 #pragma once
 
 #include "binary/object.h"

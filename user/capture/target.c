@@ -12,7 +12,9 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-enum { CPU_LIMIT = 8192 }; /* the kernel's largest NR_CPUS */
+enum {
+	CPU_LIMIT = 8192
+}; /* the kernel's largest NR_CPUS */
 
 struct cpu_set {
 	bool has[CPU_LIMIT];
@@ -98,7 +100,8 @@ static int resolve_cgroup(const char *path, struct target *target, struct error 
 		target->cgroup_fd = TAKE_FD(fd);
 		return 0;
 	}
-	return error_set(err, "%s is not a cgroup; name a folder of the version 2 hierarchy, as in %s",
+	return error_set(err,
+			 "%s is not a cgroup; name a folder of the version 2 hierarchy, as in %s",
 			 path, CGROUP_ROOT "/system.slice");
 }
 
@@ -119,8 +122,8 @@ static int resolve_tasks(const struct record_config *config, struct target *targ
 		pid_t pid = procfs_process_of(*id);
 
 		if (!pid)
-			return error_set(err, "there is no process %d; find its id with ps or pgrep",
-					 *id);
+			return error_set(
+				err, "there is no process %d; find its id with ps or pgrep", *id);
 		if (!has_process(target, pid))
 			arrput(target->processes, pid);
 	}
@@ -128,7 +131,8 @@ static int resolve_tasks(const struct record_config *config, struct target *targ
 		struct task_id thread = { procfs_process_of(*tid), *tid };
 
 		if (!thread.pid)
-			return error_set(err, "there is no thread %d; find its id with ps -L", *tid);
+			return error_set(err, "there is no thread %d; find its id with ps -L",
+					 *tid);
 		if (!has_process(target, thread.pid))
 			arrput(target->threads, thread);
 	}
