@@ -20,7 +20,7 @@
 
 static inline void array_cleanup(void *owner)
 {
-	char *array = *(char **)owner;
+	char *array = *(void **)owner; /* only void * may alias any other pointer */
 
 	arrfree(array);
 }
