@@ -49,10 +49,14 @@ struct raw_sample {
 	uint32_t kernel_depth, user_depth;
 	enum stack_end end;	       /* ignored if there is a copy */
 	const struct stack_copy *copy; /* NULL, or the frames that follow user_chain */
+	uint64_t precise_ip; /* 0, or the true leaf, where the interrupt skidded past it */
 
 	const struct raw_branch *branches; /* newest first */
 	uint32_t branch_count;
+	bool branches_are_filtered; /* only some kinds were recorded, such as calls */
 	enum trace_end trace_end;
+	uint16_t trace_tail; /* bytes run straight on from the last target, to where a trace stopped
+			      */
 
 	const struct cpu_state *state; /* registers at the sampled instruction, or NULL */
 	struct memory_access memory;

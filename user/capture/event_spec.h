@@ -4,6 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/error.h"
+#include "capture/info.h"
 
 /* Sets the type, config, exclusions and precision from text such as "cycles:u" or "r1a8". */
 int event_spec_parse(const char *text, struct perf_event_attr *attr, struct error *err);

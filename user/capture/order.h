@@ -19,5 +19,5 @@ DEFINE_AUTO(order)
 
 void order_add(struct order *order, const struct order_item *item);
 
-/* Delivers and forgets, oldest first, every item at or before `time_ns`. */
+/* Delivers and forgets, oldest first, every item at or before `time_ns`. `deliver` adds none. */
 void order_flush(struct order *order, uint64_t time_ns, order_deliver_fn *deliver, void *context);

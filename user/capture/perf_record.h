@@ -23,12 +23,26 @@ enum perf_record_kind {
 	RECORD_MALFORMED,
 };
 
+/* Counter values that came with a sample. Each is followed by its event's id. */
+struct perf_counters {
+	const uint64_t *words;
+	uint32_t count;
+	uint8_t stride, id_offset; /* in words */
+};
+
+enum {
+	MAX_LBR_CALLS = 64
+};
+
 /* Points into the record's bytes and into itself. */
 struct perf_record {
 	struct event event;
 	struct perf_mmap mmap;
 	uint64_t lost;
 	struct stack_copy copy;
+	struct perf_counters counters;
+	uint64_t ip;
+	uint64_t lbr_chain[1 + MAX_LBR_CALLS];
 };
 
 /* `header` is 8-byte aligned and followed by the rest of its `size` bytes. */
@@ -36,6 +50,8 @@ enum perf_record_kind perf_record_decode(const struct perf_event_attr *attr,
 					 const struct perf_event_header *header,
 					 struct perf_record *out);
 
-/* The record's time alone, or 0 if it has none. */
-uint64_t perf_record_time(const struct perf_event_attr *attr,
-			  const struct perf_event_header *header);
+/* The record's time alone, or 0 if it has none. This and the next need no alignment. */
+uint64_t perf_record_time(const struct perf_event_attr *attr, const void *record);
+
+/* The id of the record's event, or 0 if it has none. Any event of a recording serves as `attr`. */
+uint64_t perf_record_id(const struct perf_event_attr *attr, const void *record);
