@@ -1,0 +1,311 @@
+#include "analysis/loops.h"
+
+#include <math.h>
+
+enum {
+	MAX_FOLLOWED_TRIPS = 32,
+	/* With no event in N trials, the rate is under 3/N at 95% confidence. */
+	RULE_OF_THREE = 3,
+	COMPARABLE_PERCENT = 90,
+};
+
+/* The runs of a loop that were followed from their entry, by their number of trips. */
+struct run_lengths {
+	uint32_t went_on[MAX_FOLLOWED_TRIPS + 1], ended[MAX_FOLLOWED_TRIPS + 1];
+};
+
+struct tally {
+	struct run_lengths *lengths; /* NULL until an entry is seen */
+	uint32_t longest;	     /* trips in any run, whole or not */
+	uint64_t lost;		     /* runs that were left in a way that is not known */
+	uint32_t *traces; /* growable array of the samples whose traces hold a whole trip */
+};
+
+/* A loop that the trace is in. */
+struct open_run {
+	uint32_t loop, trips;
+	int call_depth;
+	bool was_entered; /* within the trace */
+};
+
+struct walk {
+	const struct blocks *blocks;
+	struct loops *loops;
+	struct tally *tallies;
+	struct open_run *runs; /* growable array, innermost last */
+	uint32_t sample;
+	int call_depth, least_depth;
+	bool knows_way_in; /* the trace shows how the next block is reached within its call */
+};
+
+enum run_end {
+	RUN_EXITED,
+	RUN_CUT,  /* by the end of the trace, whatever the loop was about to do */
+	RUN_LOST, /* at something that may have been an exit */
+};
+
+static void close_run(struct walk *walk, enum run_end end)
+{
+	struct open_run run = arrpop(walk->runs);
+	struct tally *tally = &walk->tallies[run.loop];
+
+	walk->loops->stats[run.loop].exits += end == RUN_EXITED;
+	tally->lost += end == RUN_LOST;
+	tally->longest = MAX(tally->longest, run.trips);
+	if (!run.was_entered || run.trips > MAX_FOLLOWED_TRIPS)
+		return;
+	if (!tally->lengths)
+		tally->lengths = NEW(struct run_lengths);
+	for (uint32_t trip = 0; trip < run.trips; trip++)
+		tally->lengths->went_on[trip]++;
+	tally->lengths->ended[run.trips] += end == RUN_EXITED;
+}
+
+static struct open_run *run_in_this_call(const struct walk *walk)
+{
+	if (!arrlenu(walk->runs) || arrlast(walk->runs).call_depth != walk->call_depth)
+		return NULL;
+	return &arrlast(walk->runs);
+}
+
+/* Forgets where the trace was. Only loops of the current call could have been left unseen. */
+static void break_trace(struct walk *walk, enum run_end end)
+{
+	while (arrlenu(walk->runs))
+		close_run(walk, run_in_this_call(walk) ? end : RUN_CUT);
+	walk->call_depth = walk->least_depth = 0;
+	walk->knows_way_in = false;
+}
+
+static void leave_loops(struct walk *walk, uint32_t block)
+{
+	const struct open_run *run;
+
+	while ((run = run_in_this_call(walk)) &&
+	       (block == NO_ID || !loop_holds(walk->loops->nest, run->loop, block)))
+		close_run(walk, RUN_EXITED);
+}
+
+static void count_header(struct walk *walk, struct open_run *run)
+{
+	struct loop_stats *stats = &walk->loops->stats[run->loop];
+	struct tally *tally = &walk->tallies[run->loop];
+
+	stats->headers++;
+	if (!run->trips++)
+		return;
+	stats->repeats++;
+	if (!arrlenu(tally->traces) || arrlast(tally->traces) != walk->sample)
+		arrput(tally->traces, walk->sample);
+}
+
+static void visit_block(struct walk *walk, uint32_t block)
+{
+	const struct loop_nest *nest = walk->loops->nest;
+	uint32_t innermost = nest->of_block[block];
+
+	leave_loops(walk, block);
+	if (innermost != NO_ID) {
+		const struct open_run *around = run_in_this_call(walk);
+		uint32_t open = around ? nest->loops[around->loop].depth + 1 : 0;
+		uint32_t opening = nest->loops[innermost].depth + 1 - open;
+
+		arrsetlen(walk->runs, arrlenu(walk->runs) + opening);
+
+		struct open_run *run = &arrlast(walk->runs);
+		for (uint32_t loop = innermost; opening--; loop = nest->loops[loop].parent)
+			*run-- = (struct open_run){ loop, 0, walk->call_depth, walk->knows_way_in };
+		if (nest->loops[innermost].header == block)
+			count_header(walk, &arrlast(walk->runs));
+	}
+	walk->knows_way_in = true;
+}
+
+static void return_from_call(struct walk *walk)
+{
+	leave_loops(walk, NO_ID);
+	if (--walk->call_depth >= walk->least_depth)
+		return;
+	walk->least_depth = walk->call_depth;
+	walk->knows_way_in = false;
+}
+
+static void take_branch(struct walk *walk, uint32_t branch)
+{
+	const struct flow *flow = walk->blocks->flow;
+	const struct branch_counts *counts = &flow->branches[branch];
+
+	switch (counts->type ?: counts->repeats ? PERF_BR_COND : PERF_BR_UNKNOWN) {
+	case PERF_BR_COND:
+	case PERF_BR_UNCOND:
+	case PERF_BR_IND:
+		leave_loops(
+			walk,
+			walk->blocks->of_location[flow->selection->profile->branches[branch].to]);
+		break;
+	case PERF_BR_CALL:
+	case PERF_BR_IND_CALL:
+	case PERF_BR_COND_CALL:
+		walk->call_depth++;
+		break;
+	case PERF_BR_RET:
+	case PERF_BR_COND_RET:
+		return_from_call(walk);
+		break;
+	case PERF_BR_UNKNOWN:
+		break_trace(walk, RUN_LOST);
+		break;
+	default:
+		break_trace(walk, RUN_CUT);
+	}
+}
+
+struct block_span {
+	uint32_t first, end;
+};
+
+/* The blocks that ran after a trace's record; none if that is not known. */
+static struct block_span blocks_after(const struct blocks *blocks, const struct sample *sample,
+				      uint32_t index)
+{
+	const struct profile *profile = blocks->flow->selection->profile;
+	const struct branch_record *record = &profile->branch_records[sample->first_record + index];
+	uint32_t start = profile->branches[record->branch].to;
+	uint32_t first = blocks->of_location[start], last = NO_ID;
+
+	if (index + 1 == sample->record_count && sample->trace_tail)
+		last = blocks_find(blocks, profile->locations[start].object,
+				   profile->locations[start].addr + sample->trace_tail - 1);
+	else if (index + 1 < sample->record_count && flow_is_straight(profile, record + 1))
+		last = blocks->of_location[profile->branches[record[1].branch].from];
+	if (first == NO_ID || last == NO_ID)
+		return (struct block_span){ 0, 0 };
+	return (struct block_span){ first, last + 1 };
+}
+
+static void walk_trace(struct walk *walk, uint32_t id)
+{
+	const struct profile *profile = walk->blocks->flow->selection->profile;
+	const struct sample *sample = &profile->samples[id];
+
+	walk->sample = id;
+	for (uint32_t i = 0; i < sample->record_count; i++) {
+		struct block_span span = blocks_after(walk->blocks, sample, i);
+
+		if (walk->knows_way_in)
+			take_branch(walk, profile->branch_records[sample->first_record + i].branch);
+		for (uint32_t block = span.first; block < span.end; block++)
+			visit_block(walk, block);
+		if (span.first >= span.end && i + 1 < sample->record_count)
+			break_trace(walk, RUN_CUT);
+	}
+	break_trace(walk, sample->trace_end == TRACE_UNKNOWN_BRANCH ? RUN_LOST : RUN_CUT);
+}
+
+/*
+ * The Kaplan-Meier mean of the runs that were followed from their entry: free of where traces
+ * start, and allowing for those that were cut. NaN unless such runs speak for all that were seen.
+ */
+static double mean_of_followed_runs(const struct tally *tally, uint64_t exits)
+{
+	double surviving = 1, mean = 0;
+	uint64_t followed = 0;
+
+	if (!tally->lengths || tally->longest > MAX_FOLLOWED_TRIPS)
+		return NAN;
+	for (uint32_t trip = 0; trip <= tally->longest; trip++) {
+		double went_on = tally->lengths->went_on[trip], ended = tally->lengths->ended[trip];
+
+		if (went_on + ended == 0)
+			return NAN;
+		followed += tally->lengths->ended[trip];
+		surviving *= went_on / (went_on + ended);
+		mean += surviving;
+	}
+	return followed * 8 >= exits ? mean : NAN;
+}
+
+static void estimate_trips(struct loop_stats *stats, const struct tally *tally, bool has_code)
+{
+	/* Without code, an untyped branch out of the loop may be an exit or a call. */
+	if (!stats->headers || (!has_code && tally->lost * 10 > stats->exits && stats->exits)) {
+		stats->trips = NAN;
+	} else if (!stats->exits) {
+		stats->trips = MAX((double)stats->headers / (RULE_OF_THREE + tally->lost), 1);
+		stats->is_lower_bound = true;
+	} else {
+		stats->trips = mean_of_followed_runs(tally, stats->exits);
+		if (isnan(stats->trips))
+			stats->trips = (double)stats->headers / stats->exits;
+	}
+}
+
+static void find_comparable(const struct walk *walk)
+{
+	const struct blocks *blocks = walk->blocks;
+	const struct sample *samples = blocks->flow->selection->profile->samples;
+	AUTO_FREE uint64_t *seen_along = xcalloc(arrlenu(blocks->items), sizeof(*seen_along));
+	const uint32_t *traces = NULL;
+
+	for (size_t loop = 0; loop < arrlenu(walk->loops->nest->loops); loop++)
+		if (arrlenu(walk->tallies[loop].traces) > arrlenu(traces))
+			traces = walk->tallies[loop].traces;
+	array_for_each(id, traces)
+		for (uint32_t i = 0; i < samples[*id].record_count; i++) {
+			struct block_span span = blocks_after(blocks, &samples[*id], i);
+
+			for (uint32_t block = span.first; block < span.end; block++)
+				seen_along[block]++;
+		}
+	for (size_t id = 0; id < arrlenu(blocks->items); id++)
+		walk->loops->is_comparable[id] =
+			blocks->items[id].seen &&
+			(blocks->flow->source == BRANCH_SOURCE_HARDWARE ||
+			 seen_along[id] * 100 >= blocks->items[id].seen * COMPARABLE_PERCENT);
+}
+
+static void add_weights(struct loops *loops, const struct blocks *blocks)
+{
+	array_for_each(block, blocks->items)
+		for (uint32_t loop = loops->nest->of_block[block - blocks->items]; loop != NO_ID;
+		     loop = loops->nest->loops[loop].parent) {
+			loops->stats[loop].weight.samples += block->weight.samples;
+			loops->stats[loop].weight.period += block->weight.period;
+		}
+}
+
+struct loops *loops_new(const struct blocks *blocks)
+{
+	struct loops *loops = NEW(struct loops);
+
+	loops->nest = loop_nest_new(blocks);
+
+	size_t count = arrlenu(loops->nest->loops);
+	AUTO_FREE struct tally *tallies = xcalloc(count, sizeof(*tallies));
+	struct walk walk = { .blocks = blocks, .loops = loops, .tallies = tallies };
+
+	loops->stats = xcalloc(count, sizeof(*loops->stats));
+	loops->is_comparable = xcalloc(arrlenu(blocks->items), sizeof(bool));
+	array_for_each(id, blocks->flow->selection->samples)
+		walk_trace(&walk, *id);
+	find_comparable(&walk);
+	add_weights(loops, blocks);
+	for (size_t loop = 0; loop < count; loop++) {
+		estimate_trips(&loops->stats[loop], &tallies[loop],
+			       blocks->items[loops->nest->loops[loop].header].code);
+		free(tallies[loop].lengths);
+		arrfree(tallies[loop].traces);
+	}
+	arrfree(walk.runs);
+	return loops;
+}
+
+void loops_free(struct loops *loops)
+{
+	if (!loops)
+		return;
+	loop_nest_free(loops->nest);
+	free(loops->stats);
+	free(loops->is_comparable);
+	free(loops);
+}

@@ -1,0 +1,35 @@
+/*
+ * What the traces show of each loop: how many trips it makes, and which counts can be compared.
+ *
+ * A trace is a short window that opens in proportion to time. It favours the slow parts of a loop's
+ * run and cuts runs off at both ends, so plain ratios mislead for short loops; and nothing in an
+ * emulated trace tells a loop that is ten times slower from one that ran ten times as often.
+ */
+#pragma once
+
+#include "analysis/loop_nest.h"
+
+struct loop_stats {
+	struct weight weight; /* of the samples in its blocks, those of inner loops too */
+	uint64_t headers;     /* executions of its header that were seen */
+	uint64_t repeats;     /* how many of them followed another in the same run */
+	uint64_t exits;
+	double trips;	     /* mean header executions per run; NaN if not known */
+	bool is_lower_bound; /* no exit was seen */
+};
+
+struct loops {
+	struct loop_nest *nest;
+	struct loop_stats *stats; /* for each loop of the nest */
+
+	/*
+	 * For each block, whether its `seen` stands as a relative execution count. In emulated
+	 * traces that holds only for what is seen along with whole trips of the one most-traced
+	 * loop.
+	 */
+	bool *is_comparable;
+};
+
+struct loops *loops_new(const struct blocks *blocks);
+void loops_free(struct loops *loops);
+DEFINE_AUTO(loops)
