@@ -31,8 +31,8 @@ struct cached_rule {
 
 /* The stack is read a page at a time, since that costs little more than reading a word. */
 struct stack_memory {
-	__u64 start, size; /* what `page` holds, each byte at its offset in its page */
-	__u8 page[PAGE_BYTES + sizeof(__u64)];
+	__u64 start, size;
+	__u8 bytes[PAGE_BYTES + sizeof(__u64)];
 };
 
 /* Loop state is kept here too: since Linux 6.7 a callback's own state must converge. */

@@ -19,14 +19,12 @@ GLOBAL int stack_load(struct stack_memory *memory, __u64 addr)
 	if (!memory)
 		return false;
 
-	__u64 offset = addr % PAGE_BYTES;
-	offset = offset > RED_ZONE_BYTES ? (offset - RED_ZONE_BYTES) & -64 : 0;
-	asm volatile("" : "+r"(offset));
-	offset %= PAGE_BYTES;
-	memory->start = (addr & -PAGE_BYTES) + offset;
-	memory->size = PAGE_BYTES - offset;
-	if (bpf_probe_read_user(&memory->page[offset], PAGE_BYTES - offset, (void *)memory->start))
-		memory->size = 0;
+	__u64 start =
+		addr % PAGE_BYTES > RED_ZONE_BYTES ? addr - RED_ZONE_BYTES : addr & -PAGE_BYTES;
+	start &= -64;
+	__u64 size = PAGE_BYTES - start % PAGE_BYTES;
+	memory->start = start;
+	memory->size = bpf_probe_read_user(memory->bytes, size, (void *)start) ? 0 : size;
 	return memory->size != 0;
 }
 
@@ -35,9 +33,11 @@ static __always_inline bool stack_read(struct stack_memory *memory, __u64 addr, 
 {
 	if (addr - memory->start >= memory->size && !stack_load(memory, addr))
 		return false;
-	*word = *(__u64 *)&memory->page[addr % PAGE_BYTES] & (~0ULL >> (64 - 8 * size) % 64);
+
+	__u64 offset = (addr - memory->start) % PAGE_BYTES;
+	*word = *(__u64 *)&memory->bytes[offset] & (~0ULL >> (64 - 8 * size) % 64);
 	/* A word that straddles two pages is on no sound stack. */
-	return addr % PAGE_BYTES + size <= PAGE_BYTES;
+	return offset + size <= memory->size;
 }
 
 /* Adds the cursor's frame to the chain and steps to its caller. Returns whether the walk ended. */
