@@ -21,3 +21,6 @@ void code_save_hot(struct profile *profile, struct object *const *binaries, cons
  * name, that of the functions that have samples or branch records, hottest first.
  */
 void code_fetch(struct profile *profile, const struct object_search *search, const char *name);
+
+/* Puts the profile's code in order, and drops any that overlaps the code before it. */
+void code_sort(struct profile *profile);

@@ -230,6 +230,15 @@ const struct code *profile_code_at(const struct profile *profile, uint32_t objec
 	return NULL;
 }
 
+bool profile_code_precedes(const struct profile *profile, const struct code *a,
+			   const struct code *b)
+{
+	int order = COMPARE(profile->functions[a->function].object,
+			    profile->functions[b->function].object);
+
+	return order ? order < 0 : a->addr + a->size <= b->addr;
+}
+
 uint32_t profile_code_frame(const struct profile *profile, const struct code *code, uint64_t addr)
 {
 	const uint32_t *lines = &profile->code_locations[code->first_line];

@@ -23,6 +23,8 @@ enum {
 	PROFILE_MAX_EVENTS = UINT16_MAX,
 };
 
+#define UNKNOWN_NAME "[unknown]" /* of code that lies in no known object */
+
 /* One recording. A merged profile has several. */
 struct run {
 	uint64_t started_unix_ns; /* 0 if not known */
@@ -237,6 +239,10 @@ const struct frame *profile_outer_frame(const struct profile *profile, uint32_t 
 
 /* The saved code around an object address, or NULL. */
 const struct code *profile_code_at(const struct profile *profile, uint32_t object, uint64_t addr);
+
+/* Whether `a` comes wholly before `b`, as each row of saved code does before the next. */
+bool profile_code_precedes(const struct profile *profile, const struct code *a,
+			   const struct code *b);
 
 /* The innermost frame at an address within saved code. */
 uint32_t profile_code_frame(const struct profile *profile, const struct code *code, uint64_t addr);

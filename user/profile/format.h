@@ -1,0 +1,60 @@
+/* The layout of a saved profile, which docs/file-format.md describes, and how to write and read
+ * one. */
+#pragma once
+
+#include "base/file.h"
+#include "profile/profile.h"
+
+#define FORMAT_MAGIC                                                                               \
+	"\x89"                                                                                     \
+	"BPFPROF"
+#define COMMIT_TAG "DONE" /* a section that says the profile so far is whole */
+
+enum {
+	FORMAT_VERSION = 1,
+	MAX_SECTION_BYTES = 16 << 20, /* once decompressed */
+	MAX_EXPANSION = 256,	      /* bytes of memory for each stored byte of a section */
+};
+
+struct file_header {
+	char magic[8];
+	uint64_t version;
+	uint64_t final_size; /* 0 until the file is finished */
+};
+
+/* Followed by the stored bytes, then by a checksum of both that is seeded with the one before. */
+struct section_header {
+	char tag[4];
+	uint32_t first_row; /* how many the table has so far, or 0 to start it again */
+	uint32_t row_count;
+	uint32_t stored_size;
+};
+
+struct format_writer;
+
+/* `fd` is an empty file, and stays the caller's. */
+struct format_writer *format_writer_new(int fd);
+void format_writer_free(struct format_writer *writer);
+DEFINE_AUTO(format_writer)
+
+/*
+ * Each appends what is new in the profile. A failure sets errno and leaves the file as it was, so
+ * that the call can be made again.
+ */
+int format_append(struct format_writer *writer, const struct profile *profile);
+int format_finish(struct format_writer *writer, const struct profile *profile);
+
+/* After a successful append: forgets the samples and branch records, which the file now holds. */
+void format_drop_samples(struct format_writer *writer, struct profile *profile);
+
+/* Reads the dropped rows back from the file. Nothing may be appended afterwards. */
+int format_restore_samples(const struct format_writer *writer, struct profile *profile,
+			   struct error *err);
+
+bool format_has_magic(const struct file_bytes *file);
+
+/* Gives a valid profile or an error, whatever the bytes are. */
+int format_read(const struct file_bytes *file, struct profile **out, struct error *err);
+
+/* Reads only the samples and branch records into a new profile, and does not validate them. */
+int format_read_samples(const struct file_bytes *file, struct profile *profile, struct error *err);

@@ -1,0 +1,86 @@
+#include "profile/load.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "capture/perf_data.h"
+#include "profile/folded_input.h"
+#include "profile/format.h"
+#include "profile/merge.h"
+#include "profile/validate.h"
+
+static int read_perf_data(const struct file_bytes *file, const struct load_options *options,
+			  struct profile **out, struct error *err)
+{
+	AUTO(object_set) *objects = object_set_new(&options->search);
+	AUTO(profile) *profile = profile_new();
+	AUTO(builder) *builder = builder_new(profile);
+	AUTO_CAPTURE_INFO struct capture_info info = { 0 };
+
+	if (perf_data_read(file, objects, builder_sink(builder), &info, err) < 0)
+		return -1;
+	builder_finish(builder, &info, options->steps);
+	if (profile_validate(profile, err) < 0)
+		return error_wrap(err, "damaged");
+	*out = TAKE(profile);
+	return 0;
+}
+
+static int read_any(int fd, const struct load_options *options, struct profile **out,
+		    struct error *err)
+{
+	AUTO_FILE_BYTES struct file_bytes file = { 0 };
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return error_from_errno(err, "cannot read");
+	if (S_ISDIR(status.st_mode))
+		return error_set(err, "it is a directory; name a profile in it");
+	if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+		return error_set(err, "it is a terminal or device, not a file or pipe");
+	if (file_load(fd, &file, err) < 0)
+		return -1;
+	if (!file.size)
+		return error_set(err, "it is empty");
+	if (format_has_magic(&file))
+		return format_read(&file, out, err);
+	if (perf_data_has_magic(&file))
+		return read_perf_data(&file, options, out, err);
+	if (folded_input_is_likely(&file))
+		return folded_input_read(&file, out, err);
+	return error_set(err, "it is not a saved profile, a perf.data file or folded stacks");
+}
+
+int profile_load(const char *path, const struct load_options *options, struct profile **out,
+		 struct error *err)
+{
+	if (strcmp(path, "-") == 0)
+		return read_any(STDIN_FILENO, options, out, err) < 0
+			       ? error_wrap(err, "standard input")
+			       : 0;
+
+	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return error_from_errno(err, "cannot open %s", path);
+	return read_any(fd, options, out, err) < 0 ? error_wrap(err, "%s", path) : 0;
+}
+
+int profile_load_all(const char *const *paths, size_t count, const struct load_options *options,
+		     struct profile **out, struct error *err)
+{
+	AUTO(profile) *sum = NULL;
+
+	if (profile_load(paths[0], options, &sum, err) < 0)
+		return -1;
+	for (size_t i = 1; i < count; i++) {
+		AUTO(profile) *next = NULL;
+
+		if (profile_load(paths[i], options, &next, err) < 0)
+			return -1;
+		if (profile_merge(sum, next, err) < 0)
+			return error_wrap(err, "cannot merge %s", paths[i]);
+	}
+	*out = TAKE(sum);
+	return 0;
+}
