@@ -7,6 +7,7 @@
 
 #include <libelf.h>
 
+#include "base/reader.h"
 #include "binary/object.h"
 
 struct go_table;
@@ -22,3 +23,31 @@ bool go_table_symbol(const struct go_table *table, uint64_t addr, struct symbol 
 /* As object_source(): innermost first, and 0 if nothing is known. */
 size_t go_table_source(const struct go_table *table, uint64_t addr,
 		       struct source_frame frames[MAX_INLINE_DEPTH]);
+
+enum go_function_flag {
+	GO_TOP_FRAME = 1, /* tracebacks stop here */
+	GO_WRITES_SP =
+		2, /* it sets the stack pointer in a way that the frame sizes do not follow */
+};
+
+/* A number that varies with the address, through one function. */
+struct go_values {
+	struct reader in;
+	uint64_t start, end; /* the addresses at which `value` holds */
+	int32_t value;
+	uint8_t quantum;
+	bool has_begun;
+};
+
+struct go_function {
+	struct symbol symbol;
+	uint8_t flags;		      /* enum go_function_flag */
+	struct go_values frame_sizes; /* bytes below the return address */
+};
+
+/* Functions are in address order. False for one that is malformed. */
+size_t go_table_count(const struct go_table *table);
+bool go_table_function(const struct go_table *table, size_t index, struct go_function *out);
+
+/* Moves to the first or the next range of addresses. False after the last. */
+bool go_values_next(struct go_values *values);
