@@ -1,0 +1,51 @@
+#include "cli/actions.h"
+#include "cli/present.h"
+#include "cli/session.h"
+
+static int fork_command(const struct invocation *call, struct child **out, struct error *err)
+{
+	const struct options *options = call->options;
+	bool stdout_is_parsed = options->format && !(options->format->traits & FORMAT_FOR_PEOPLE);
+	struct child_config config = {
+		.command = options->command,
+		.user = options->as_root ? NULL : call->invoker,
+		.stdin_fd = STDIN_FILENO,
+		.stdout_fd = stdout_is_parsed ? STDERR_FILENO : STDOUT_FILENO,
+		.stderr_fd = STDERR_FILENO,
+	};
+
+	return options->command ? child_fork(&config, out, err) : 0;
+}
+
+static int report(const struct invocation *call, struct session *session, struct error *err)
+{
+	if (!present_is_wanted(call->options))
+		return 0;
+	if (session_read_back(session, err) < 0)
+		return -1;
+	return present(call, session_profile(session), err);
+}
+
+int action_record(const struct invocation *call)
+{
+	int failure = call->options->command ? EXIT_OWN_FAILURE : EXIT_FAILURE;
+	AUTO(child) *child = NULL;
+	AUTO(session) *session = NULL;
+	struct error err;
+
+	if (present_check(call, &err) < 0 || fork_command(call, &child, &err) < 0 ||
+	    session_open(call, child, &session, &err) < 0)
+		return action_fail(&err, failure);
+	if (session_start(session, &err) < 0)
+		return action_fail(&err, child_wait(child));
+	while (session_step(session, -1))
+		continue;
+
+	/* A recording that could not be saved is still reported. */
+	int status = EXIT_SUCCESS;
+	if (session_finish(session, &err) < 0)
+		status = action_fail(&err, failure);
+	if (report(call, session, &err) < 0)
+		status = action_fail(&err, failure);
+	return status ?: child ? child_wait(child) : EXIT_SUCCESS;
+}

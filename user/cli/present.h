@@ -1,0 +1,14 @@
+/* Shows one profile: the report on standard output, and the files that -o asks for. */
+#pragma once
+
+#include "cli/invocation.h"
+
+/* Fails if an export could not be made, so that this is known before any work is done. */
+int present_check(const struct invocation *call, struct error *err);
+
+/* Whether there is anything to show, and whether that needs the code of hot functions. */
+bool present_is_wanted(const struct options *options);
+bool present_needs_code(const struct options *options);
+
+/* Adds any code that the view needs to the profile. A closed pipe is no error. */
+int present(const struct invocation *call, struct profile *profile, struct error *err);

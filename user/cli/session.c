@@ -1,0 +1,242 @@
+#include "cli/session.h"
+
+#include <inttypes.h>
+#include <poll.h>
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "cli/exit_watch.h"
+#include "cli/progress.h"
+#include "cli/signals.h"
+#include "cli/subject.h"
+#include "process/procfs.h"
+#include "profile/builder.h"
+#include "profile/store.h"
+
+#define MAX_WAIT_NS (100 * NS_PER_MS)
+
+struct session {
+	const struct options *options;
+	struct child *child;
+	struct record_config record_config;
+	struct store_config store_config;
+
+	struct object_set *objects;
+	struct profile *profile;
+	struct builder *builder;
+	struct recorder *recorder;
+	struct store *store;
+
+	struct stop_signals signals;
+	struct exit_watch exits;
+	struct progress progress;
+
+	bool is_sampling;
+	uint64_t sample_from_ns, sample_to_ns; /* the latter is UINT64_MAX without -d */
+	struct stop_signal stop;	       /* that ended the recording, if one did */
+	bool target_has_exited;
+};
+
+static bool has_exit_to_watch(const struct session *session)
+{
+	return session->child || session->record_config.pids || session->record_config.tids;
+}
+
+static int watch_exits(struct session *session, struct error *err)
+{
+	if (session->child)
+		return exit_watch_add_process(&session->exits, child_pid(session->child), err);
+
+	array_for_each(tid, session->record_config.tids)
+		exit_watch_add_thread(&session->exits, *tid);
+	array_for_each(id, session->record_config.pids) {
+		pid_t pid = procfs_process_of(*id);
+
+		if (pid && exit_watch_add_process(&session->exits, pid, err) < 0)
+			return -1;
+	}
+	return 0;
+}
+
+int session_open(const struct invocation *call, struct child *child, struct session **out,
+		 struct error *err)
+{
+	const struct options *options = call->options;
+	AUTO(session) *session = NEW(struct session);
+
+	session->options = options;
+	session->child = child;
+	session->record_config = options->record;
+	if (child && !options_attach(options))
+		session->record_config.launched_pid = child_pid(child);
+	session->store_config = (struct store_config){
+		.path = options_profile_path(options),
+		.is_default_path = !options->save_path,
+		.keep_samples = options->tui,
+		.user = call->user,
+	};
+	session->signals = stop_signals_hold();
+	if (session->signals.fd < 0)
+		return error_from_errno(err, "cannot watch for signals");
+
+	session->objects = object_set_new(&call->search);
+	session->profile = profile_new();
+	session->builder = builder_new(session->profile);
+	if (recorder_open(&session->record_config, session->objects, builder_sink(session->builder),
+			  &session->recorder, err) < 0 ||
+	    watch_exits(session, err) < 0 ||
+	    store_open(&session->store_config, session->profile, &session->store, err) < 0)
+		return -1;
+	recorder_info(session->recorder)->command = subject_command(options);
+	*out = TAKE(session);
+	return 0;
+}
+
+void session_free(struct session *session)
+{
+	if (!session)
+		return;
+	recorder_free(session->recorder);
+	store_free(session->store);
+	builder_free(session->builder);
+	profile_free(session->profile);
+	object_set_free(session->objects);
+	exit_watch_clear(&session->exits);
+	stop_signals_release(&session->signals);
+	free(session);
+}
+
+static void start_sampling(struct session *session)
+{
+	uint64_t duration_ns = session->options->duration_ns;
+
+	recorder_start(session->recorder);
+	session->is_sampling = true;
+	session->sample_from_ns = clock_now_ns();
+	session->sample_to_ns = duration_ns ? session->sample_from_ns + duration_ns : UINT64_MAX;
+}
+
+static void flush_if_due(struct session *session)
+{
+	if (store_wait_ms(session->store) > 0)
+		return;
+	builder_set_info(session->builder, recorder_info(session->recorder));
+	store_flush(session->store);
+}
+
+static void announce(const struct options *options)
+{
+	AUTO_FREE char *subject = subject_name(options);
+
+	if (options->duration_ns)
+		log_note("recording %s for %g s", subject,
+			 (double)options->duration_ns / NS_PER_SECOND);
+	else
+		log_note("recording %s; Ctrl-C stops", subject);
+}
+
+int session_start(struct session *session, struct error *err)
+{
+	const struct options *options = session->options;
+
+	if (options->delay_ns)
+		session->sample_from_ns = clock_now_ns() + options->delay_ns;
+	else
+		start_sampling(session);
+	flush_if_due(session);
+	if (session->child && child_release(session->child, err) < 0)
+		return -1;
+
+	if (!options->tui) {
+		announce(options);
+		session->progress = progress_begin(session->child);
+	}
+	return 0;
+}
+
+static void wait_for_work(const struct session *session, int wake_fd)
+{
+	struct pollfd fds[] = {
+		{ recorder_fd(session->recorder), POLLIN, 0 },
+		{ session->signals.fd, POLLIN, 0 },
+		{ exit_watch_fd(&session->exits), POLLIN, 0 },
+		{ wake_fd, POLLIN, 0 },
+	};
+	uint64_t now_ns = clock_now_ns();
+	uint64_t next_ns = session->is_sampling ? session->sample_to_ns : session->sample_from_ns;
+	uint64_t wait_ns = MIN(MAX(next_ns, now_ns) - now_ns, MAX_WAIT_NS);
+
+	ppoll(fds, ARRAY_SIZE(fds), &(struct timespec){ .tv_nsec = wait_ns }, NULL);
+}
+
+static bool should_end(struct session *session)
+{
+	/* Ctrl-C may have killed the command already, which must not pass for its own end. */
+	session->target_has_exited =
+		has_exit_to_watch(session) && exit_watch_is_over(&session->exits);
+	session->stop = stop_signals_take(&session->signals);
+	return session->stop.number || session->target_has_exited ||
+	       (session->is_sampling && clock_now_ns() >= session->sample_to_ns);
+}
+
+bool session_step(struct session *session, int wake_fd)
+{
+	wait_for_work(session, wake_fd);
+	if (should_end(session))
+		return false;
+	if (!session->is_sampling && clock_now_ns() >= session->sample_from_ns)
+		start_sampling(session);
+
+	recorder_poll(session->recorder);
+	flush_if_due(session);
+	if (session->is_sampling)
+		progress_update(&session->progress, clock_now_ns() - session->sample_from_ns,
+				builder_sample_count(session->builder));
+	return true;
+}
+
+static void end_command(const struct session *session)
+{
+	struct stop_signal stop = session->stop;
+
+	if (session->child && !session->target_has_exited)
+		child_interrupt(session->child, stop.is_from_terminal ? 0 : stop.number ?: SIGTERM);
+}
+
+int session_finish(struct session *session, struct error *err)
+{
+	struct capture_info *info = recorder_info(session->recorder);
+
+	progress_erase(&session->progress);
+	recorder_stop(session->recorder);
+	info->ran_to_end = session->record_config.launched_pid && session->target_has_exited &&
+			   !session->stop.number && !session->options->delay_ns;
+	end_command(session);
+
+	builder_finish(session->builder, info, FINISH_ALL);
+	recorder_free(TAKE(session->recorder));
+	int result = store_finish(session->store, err);
+	stop_signals_release(&session->signals);
+
+	if (session_is_saved(session))
+		log_note("saved %" PRIu64 " samples to %s", builder_sample_count(session->builder),
+			 session->store_config.path);
+	else if (!builder_sample_count(session->builder))
+		log_note("there were no samples, so nothing was saved");
+	return result;
+}
+
+int session_read_back(struct session *session, struct error *err)
+{
+	return store_read_back(session->store, err);
+}
+
+struct profile *session_profile(const struct session *session)
+{
+	return session->profile;
+}
+
+bool session_is_saved(const struct session *session)
+{
+	return store_is_saved(session->store);
+}

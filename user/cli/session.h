@@ -1,0 +1,48 @@
+/*
+ * One recording, from opening the events to naming the saved file. It runs in steps, so that a
+ * live view can draw between them:
+ *
+ *	session_open(), session_start()
+ *	while (session_step(session, -1))
+ *		continue;
+ *	session_finish(), and for a report session_read_back()
+ *
+ * From the first of these until session_finish(), SIGINT, SIGTERM and SIGHUP end the recording.
+ */
+#pragma once
+
+#include "cli/child.h"
+#include "cli/invocation.h"
+#include "profile/profile.h"
+
+struct session;
+
+/*
+ * Does all that can fail before a recording. `child` is the launched command, not yet released, or
+ * NULL. It and the invocation must outlive the session.
+ */
+int session_open(const struct invocation *call, struct child *child, struct session **out,
+		 struct error *err);
+void session_free(struct session *session);
+DEFINE_AUTO(session)
+
+/* Fails only if the command cannot be run. */
+int session_start(struct session *session, struct error *err);
+
+/*
+ * Waits a tenth of a second at most, and less if `wake_fd`, which may be -1, becomes readable. Then
+ * does the work that is due. Returns false once the recording should end.
+ */
+bool session_step(struct session *session, int wake_fd);
+
+/* Stops, asks a command that is still running to end, and saves. A failure leaves the profile. */
+int session_finish(struct session *session, struct error *err);
+
+/* Brings back the samples that left memory as they were saved. */
+int session_read_back(struct session *session, struct error *err);
+
+/* Owned by the session. With --tui it keeps every sample, and is fit to read between steps. */
+struct profile *session_profile(const struct session *session);
+
+/* Whether session_finish() gave a file its name. */
+bool session_is_saved(const struct session *session);
