@@ -9,7 +9,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
-from harness import Sandbox  # noqa: E402
+from harness import ROOT, Sandbox  # noqa: E402
 
 
 def sandbox():
@@ -38,3 +38,18 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("CI"):
         report.outcome = "failed"
         report.longrepr = f"skipped in CI: {report.longrepr}"
+
+
+def pytest_sessionfinish():
+    """Under sudo, leaves nothing in the user's build folder that they cannot delete."""
+    if os.geteuid() == 0 and "SUDO_UID" in os.environ:
+        owner = (ROOT / "build").stat()
+        for path in (ROOT / "build").rglob("*"):
+            os.lchown(path, owner.st_uid, owner.st_gid)
+
+
+def pytest_unconfigure(config):
+    if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+        passed, failed, errors = (len(reporter.stats.get(outcome, []))
+                                  for outcome in ("passed", "failed", "error"))
+        reporter.write_line(f"{passed} passed, {failed + errors} failed")

@@ -48,6 +48,12 @@ def cpu_seconds(pid):
     return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
+def use_cpu(pid, seconds):
+    """Waits until a live process has used that much more CPU time."""
+    goal = cpu_seconds(pid) + seconds
+    wait_until(lambda: cpu_seconds(pid) >= goal, "the target to run")
+
+
 def parse_folded(text):
     """A Counter of samples by "comm;root;...;leaf"."""
     stacks = collections.Counter()
@@ -160,6 +166,15 @@ class Sandbox:
             assert line, f"bpfprof ended early: {said}"
             said += line
         return child
+
+    def record_for(self, pid, seconds, *args, **options):
+        """Attaches until the process has used that much more CPU time, and returns the report."""
+        recorder = self.start_recording("-p", pid, *args, **options)
+        use_cpu(pid, seconds)
+        recorder.send_signal(signal.SIGINT)
+        out, err = recorder.communicate(timeout=TIMEOUT_S)
+        assert recorder.returncode == 0, err
+        return out
 
     def json(self, *args, **options):
         return json.loads(self.run("--format", "json", *args, **options).stdout)

@@ -12,8 +12,8 @@ LINT_SHELL    = $(shell grep -lE '^\#!/.*(/|env )(ba)?sh$$' $(FILES)) $(filter %
 LINT_CHECKS += lint-format lint-layers lint-python lint-types lint-shell
 
 lint:
-	@$(MAKE) --no-print-directory --keep-going --output-sync -j$(shell nproc) \
-		$(LINT_CHECKS) $(LINT_TIDY:%=lint-tidy/%)
+	@tools/packages install build lint
+	@+$(SUBMAKE) -s --keep-going --output-sync $(LINT_CHECKS) $(LINT_TIDY:%=lint-tidy/%)
 
 lint-format:
 	@$(if $(LINT_FORMAT),clang-format --dry-run --Werror $(LINT_FORMAT))
