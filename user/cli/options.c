@@ -46,7 +46,6 @@ enum option_group {
 	GROUP_DIFF,
 	GROUP_FILTER,
 	GROUP_OUTPUT,
-	GROUP_ABOUT,
 };
 
 enum {
@@ -117,8 +116,7 @@ static const struct argp_option fixed_options[] = {
 	{ "with-source", KEY_WITH_SOURCE, .doc = "Put source text in exported files" },
 	{ "quiet", 'q', .doc = "No notes, and no report without --format" },
 	{ "verbose", 'v', .doc = "Say more, such as why BPF was refused" },
-
-	{ "doctor", KEY_DOCTOR, .doc = "Say what this machine supports", GROUP_ABOUT },
+	{ "doctor", KEY_DOCTOR, .doc = "Say what this machine supports" },
 	{ "help", 'h', .doc = "Show this help" },
 	{ "version", 'V', .doc = "Show the version" },
 };
@@ -301,6 +299,9 @@ static int parse_output(struct option_draft *draft, int key, const char *arg)
 	case KEY_WITH_SOURCE:
 		options->view_options.with_source = true;
 		break;
+	case KEY_DOCTOR:
+		options->doctor = true;
+		break;
 	case 'q':
 		draft->quiet = true;
 		break;
@@ -367,9 +368,6 @@ static error_t parse_key(int key, char *arg, struct argp_state *state)
 	case 'V':
 		puts("bpfprof " BPFPROF_VERSION);
 		exit(EXIT_SUCCESS);
-	case KEY_DOCTOR:
-		draft->options->doctor = true;
-		return 0;
 	case ARGP_KEY_ARG:
 		return parse_word(state, draft) < 0 ? EINVAL : 0;
 	case ARGP_KEY_END:
@@ -395,7 +393,7 @@ static struct argp_option *list_options(void)
 		group = arrlast(rows).group ?: group;
 		arrlast(rows).group = group;
 	}
-	for (int i = 0; named_views[i].add_tables; i++) {
+	for (int i = 0; named_views[i].option.name; i++) {
 		arrput(rows, named_views[i].option);
 		arrlast(rows).key = KEY_FIRST_VIEW + i;
 		arrlast(rows).group = GROUP_VIEW;
