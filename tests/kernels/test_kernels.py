@@ -1,0 +1,151 @@
+"""The end-to-end core on each supported kernel, and all that needs a machine of its own."""
+
+import json
+
+import pytest
+from guest import SERIES, boot
+from harness import parse_folded, percent_with
+
+# An emulated CPU is too slow for the default rate.
+BPFPROF = "bpfprof -F 250"
+AS_USER = "/usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups"
+WITH_CAPABILITIES = f"{AS_USER} --inh-caps +bpf,+perfmon --ambient-caps +bpf,+perfmon"
+
+
+@pytest.fixture(scope="module", params=SERIES)
+def guest(request):
+    with boot(request.param) as running:
+        assert running.run("uname -r").stdout.startswith(f"{request.param}.")
+        yield running
+
+
+def folded(guest, script):
+    return parse_folded(guest.run(script).stdout)
+
+
+def beside(*commands):
+    """The start of a script that runs commands in the background, with their ids in $ids."""
+    started = "".join(f"{command} >/dev/null & ids=\"$ids $!\"\n" for command in commands)
+    return f"trap 'kill $ids' EXIT\n{started}"
+
+
+def paranoia(level):
+    return f"echo {level} >/proc/sys/kernel/perf_event_paranoid\n"
+
+
+def check_split(stacks):
+    assert stacks.total() >= 100
+    assert percent_with(stacks, "[incomplete]") < 5
+    assert percent_with(stacks, ";main;sixty;leaf") > percent_with(stacks, ";main;ten;leaf") > 0
+    assert percent_with(stacks, "split;_start;") > 75
+
+
+def test_launched_command_has_whole_stacks(guest):
+    check_split(folded(guest, f"{BPFPROF} --format folded -- split 1"))
+
+
+def test_per_task_events(guest):
+    check_split(folded(guest, f"{BPFPROF} --per-task --format folded -- split 1"))
+
+
+def test_deep_stacks_are_whole(guest):
+    stacks = folded(guest, f"{BPFPROF} --format folded -- deep 1000 1")
+    whole = sum(count for stack, count in stacks.items()
+                if stack.startswith("deep;_start;") and stack.count(";") > 1000)
+    assert whole > 0.75 * stacks.total()
+
+
+def test_children_are_followed(guest):
+    stacks = folded(guest, f"{BPFPROF} --format folded -- sh -c 'split 0.4; deep 3 0.4; true'")
+    assert percent_with(stacks, "split;_start;") > 25 and percent_with(stacks, "deep;_start;") > 25
+
+
+def test_attaching_records_only_the_target(guest):
+    stacks = folded(guest, beside("deep 3 300", "split 300")
+                    + f"{BPFPROF} --format folded -p $! -- deep 3 1")
+    check_split(stacks)
+    assert percent_with(stacks, "deep;") == 0
+
+
+def test_kernel_frames_follow_user_ones(guest):
+    stacks = folded(guest, beside("dd if=/dev/zero of=/dev/null bs=1M")
+                    + f"{BPFPROF} --format folded -p $! -- split 0.5")
+    assert percent_with(stacks, ";vfs_read_[k];") > 50
+
+
+def test_branch_records_are_emulated(guest):
+    report = json.loads(guest.run(f"{BPFPROF} --branch --format json -- branchy 2").stdout)
+    calls = {name: sum(row["count"] for row in report["rows"]
+                       if row["to_function"] == name and row["from_function"] == "step")
+             for name in ("common", "rare")}
+    assert report["branch_source"] == "emulated"
+    assert 0.6 < calls["common"] / (calls["common"] + calls["rare"]) < 0.8
+
+
+def test_blocked_time_is_recorded(guest):
+    stacks = folded(guest, f"{BPFPROF} -q --off-cpu -- sleep 0.5\n"
+                           "bpfprof -e off-cpu --format folded")
+    assert percent_with(stacks, "nanosleep") > 0
+
+
+def test_whole_system(guest):
+    stacks = folded(guest, beside("split 300") + f"{BPFPROF} -a --format folded -- deep 3 1")
+    assert percent_with(stacks, ";main;sixty;leaf") > 5
+    assert percent_with(stacks, "deep;_start;") > 10
+
+
+def test_whole_system_names_the_idle_task(guest):
+    assert percent_with(folded(guest, f"{BPFPROF} -a -d 1 --format folded"), "swapper") > 0
+
+
+@pytest.mark.parametrize("path", ["/sys/fs/cgroup/box", "box"])
+def test_cgroup_records_its_descendants_and_nothing_else(guest, path):
+    stacks = folded(guest, beside("split 300")
+                    + "mkdir -p /sys/fs/cgroup/box/inner\n"
+                    + "echo $! >/sys/fs/cgroup/box/inner/cgroup.procs\n"
+                    + f"{BPFPROF} --cgroup {path} --format folded -- deep 3 1")
+    check_split(stacks)
+    assert {stack.split(";")[0] for stack in stacks} == {"split"}
+
+
+def record_split(guest, level, prefix):
+    """The report's text, once its stacks have been checked."""
+    text, stacks = guest.run(paranoia(level) + f"{prefix} {BPFPROF} -- split 1\n"
+                             "echo ====; bpfprof --format folded").stdout.split("====\n")
+    check_split(parse_folded(stacks))
+    return text
+
+
+def test_capabilities_in_place_of_root_use_bpf(guest):
+    assert "stack copy" not in record_split(guest, 2, WITH_CAPABILITIES)
+
+
+@pytest.mark.parametrize("level", [-1, 0, 1, 2])
+def test_user_records_by_stack_copy(guest, level):
+    assert "stack copy" in record_split(guest, level, AS_USER)
+
+
+def test_root_records_at_paranoid_3(guest):
+    assert "stack copy" not in record_split(guest, 3, "")
+
+
+@pytest.mark.parametrize("prefix", [AS_USER, WITH_CAPABILITIES], ids=["user", "capabilities"])
+def test_paranoid_3_is_named_with_its_remedy(guest, prefix):
+    result = guest.run(paranoia(3) + f"{prefix} bpfprof -- split 1", status=125)
+    assert "perf_event_paranoid is 3" in result.stderr and "sudo" in result.stderr
+    assert len(result.stderr.splitlines()) == 1
+
+
+def test_doctor_names_paranoid_3(guest):
+    report = guest.run(paranoia(3) + f"{AS_USER} bpfprof --doctor", status=1).stdout
+    assert "sysctl kernel.perf_event_paranoid=2" in report and "not possible" in report
+
+
+def test_user_may_not_record_the_whole_system(guest):
+    assert "sudo" in guest.run(paranoia(2) + f"{AS_USER} bpfprof -a -d 1", status=1).stderr
+
+
+def test_kernel_without_btf_is_named(guest):
+    result = guest.run("mount -t tmpfs none /sys/kernel/btf; trap 'umount /sys/kernel/btf' EXIT\n"
+                       "bpfprof -- true", status=125)
+    assert "CONFIG_DEBUG_INFO_BTF" in result.stderr and len(result.stderr.splitlines()) == 1
