@@ -1,0 +1,174 @@
+/* Merging: every sample keeps its meaning, and what differs between recordings stays apart. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "profile/merge.h"
+#include "tests/support/made_profile.h"
+
+static void print_location(FILE *out, const struct profile *profile, uint32_t id)
+{
+	const struct location *location = &profile->locations[id];
+	const struct profile_object *object = &profile->objects[location->object];
+
+	fprintf(out, " %s/%s+%" PRIx64, profile_string(profile, object->path),
+		profile_string(profile, object->build_id), location->addr);
+	for (uint32_t at = location->frame; at != NO_ID; at = profile->frames[at].caller) {
+		const struct frame *frame = &profile->frames[at];
+
+		fprintf(out, "(%s %s:%u)",
+			profile_string(profile, profile->functions[frame->function].name),
+			profile_string(profile, frame->file), frame->line);
+	}
+}
+
+/* All that a sample stands for, without any id. */
+static char *describe(const struct profile *profile, const struct sample *sample)
+{
+	const struct thread *thread = &profile->threads[sample->thread];
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	fprintf(out, "%s %s %u %" PRIu64,
+		profile_string(profile, profile->events[sample->event].name),
+		profile_string(profile, thread->comm), thread->tid, sample->period);
+	for (uint32_t node = sample->stack; node != NO_ID; node = profile->stacks[node].parent)
+		print_location(out, profile, profile->stacks[node].location);
+	for (size_t i = 0; i < sample->record_count; i++) {
+		const struct branch_record *record =
+			&profile->branch_records[sample->first_record + i];
+
+		fprintf(out, " %u", record->cycles);
+		print_location(out, profile, profile->branches[record->branch].from);
+		print_location(out, profile, profile->branches[record->branch].to);
+	}
+	if (sample->access != NO_ID)
+		print_location(out, profile, profile->accesses[sample->access].instruction);
+	fclose(out);
+	return text;
+}
+
+static uint64_t lost(const struct profile *profile)
+{
+	uint64_t count = 0;
+
+	array_for_each(loss, profile->losses)
+		count += loss->count;
+	return count;
+}
+
+static void merge(struct profile *into, const struct profile *from)
+{
+	struct error err;
+
+	if (profile_merge(into, from, &err) < 0)
+		fail_msg("%s", err.message);
+}
+
+static void samples_keep_their_meaning(UNUSED void **state)
+{
+	for (unsigned seed = 0; seed < 30; seed++) {
+		AUTO(profile) *first = made_profile(seed, 50);
+		AUTO(profile) *second = made_profile(seed + 100, 50);
+		AUTO(profile) *sum = made_profile(seed, 50);
+
+		merge(sum, second);
+		assert_int_equal(arrlenu(sum->samples), 100);
+		assert_int_equal(lost(sum), lost(first) + lost(second));
+		for (size_t i = 0; i < 100; i++) {
+			const struct profile *source = i < 50 ? first : second;
+			AUTO_FREE char *expected = describe(source, &source->samples[i % 50]);
+			AUTO_FREE char *found = describe(sum, &sum->samples[i]);
+
+			assert_string_equal(found, expected);
+			assert_true(i < 50 ||
+				    sum->samples[i].time_ns >= first->samples[i - 50].time_ns);
+		}
+	}
+}
+
+static void a_profile_and_its_twin_share_all_but_samples(UNUSED void **state)
+{
+	AUTO(profile) *sum = made_profile(1, 50);
+	AUTO(profile) *twin = made_profile(1, 50);
+
+	merge(sum, twin);
+	assert_int_equal(arrlenu(sum->runs), 2 * arrlenu(twin->runs));
+	assert_int_equal(arrlenu(sum->events), arrlenu(twin->events));
+	assert_int_equal(arrlenu(sum->stacks), arrlenu(twin->stacks));
+	assert_int_equal(arrlenu(sum->code_bytes), arrlenu(twin->code_bytes));
+	assert_int_equal(arrlenu(sum->data_members), arrlenu(twin->data_members));
+	for (size_t i = 0; i < arrlenu(twin->source_files); i++)
+		assert_int_equal(sum->source_files[i].line_count, twin->source_files[i].line_count);
+}
+
+static void another_build_at_the_same_path_stays_apart(UNUSED void **state)
+{
+	AUTO(profile) *sum = made_profile(2, 5);
+	AUTO(profile) *rebuilt = made_profile(2, 5);
+	size_t object_count = arrlenu(sum->objects);
+
+	rebuilt->objects[rebuilt->functions[0].object].build_id =
+		profile_add_string(rebuilt, "f00d");
+	rebuilt->code_bytes[0] ^= 1;
+	merge(sum, rebuilt);
+	assert_int_equal(arrlenu(sum->objects), object_count + 1);
+
+	const struct code *code = profile_code_at(sum, object_count, rebuilt->code[0].addr);
+	assert_non_null(code);
+	assert_int_equal(sum->code_bytes[code->first_byte], rebuilt->code_bytes[0]);
+	assert_int_not_equal(sum->code_bytes[sum->code[0].first_byte], rebuilt->code_bytes[0]);
+}
+
+static uint32_t add_source(struct profile *profile, uint32_t hash)
+{
+	struct source_file file = { profile_add_string(profile, "a.c"),
+				    arrlenu(profile->line_hashes), 1 };
+
+	arrput(profile->line_hashes, hash);
+	arrput(profile->source_files, file);
+	return file.path;
+}
+
+static void an_edited_source_file_loses_its_hashes(UNUSED void **state)
+{
+	AUTO(profile) *sum = made_profile(3, 5);
+	AUTO(profile) *edited = made_profile(3, 5);
+	uint32_t path = add_source(sum, 1);
+
+	add_source(edited, 2);
+	assert_non_null(profile_source_file(sum, path));
+	merge(sum, edited);
+	assert_null(profile_source_file(sum, path));
+}
+
+static void a_sum_that_overflows_is_refused(UNUSED void **state)
+{
+	AUTO(profile) *sum = made_profile(4, 1);
+	AUTO(profile) *other = made_profile(4, 1);
+	struct error err;
+
+	sum->samples[0].period = other->samples[0].period = INT64_MAX;
+	assert_int_equal(profile_merge(sum, other, &err), -1);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(samples_keep_their_meaning),
+		cmocka_unit_test(a_profile_and_its_twin_share_all_but_samples),
+		cmocka_unit_test(another_build_at_the_same_path_stays_apart),
+		cmocka_unit_test(an_edited_source_file_loses_its_hashes),
+		cmocka_unit_test(a_sum_that_overflows_is_refused),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
