@@ -1,0 +1,46 @@
+"""Reading files: telling their kinds apart, folded text, and merging."""
+
+import pytest
+from harness import parse_folded
+
+FOLDED = """\
+Web Content;[incomplete];[libx.so+0x1f0] 3
+app;main;operator new 10000000000
+app;main;read;vfs_read_[k] 2
+"""
+
+
+def test_folded_text_round_trips(bpfprof):
+    assert bpfprof.folded("-i", "-", input=FOLDED) == parse_folded(FOLDED)
+    assert not list(bpfprof.dir.glob("*.data*"))
+
+
+def test_untidy_folded_text_gives_the_same_report(bpfprof):
+    (bpfprof.dir / "with space.txt").write_bytes(("\ufeff\n" + FOLDED).replace("\n", "\r\n\r\n").encode())
+    assert bpfprof.json("-i", "with space.txt") == bpfprof.json("-i", "-", input=FOLDED)
+
+
+def test_files_of_different_kinds_are_merged_and_saved(bpfprof):
+    (bpfprof.dir / "a.folded").write_text(FOLDED)
+    bpfprof.run("-q", "-i", "a.folded", "-o", "b.data", "-o", "c.data")
+    bpfprof.run("-q", "-i", "a.folded", "-i", "b.data", "-i", "c.data", "-o", "b.data")
+    assert bpfprof.folded("-i", "b.data") == parse_folded(FOLDED * 3)
+    assert bpfprof.folded("-i", "b.data.old") == parse_folded(FOLDED)
+
+
+@pytest.mark.parametrize("contents, cause", [
+    (b"", "it is empty"),
+    (b"\x7fELF\x02\x01\0\0 1", "not a saved profile"),
+    (b"a;b 1\nwhat\n", "line 2"),
+    (b"\x89BPFPROF\x01", "truncated"),
+])
+def test_a_bad_file_gets_one_line_with_its_name(bpfprof, contents, cause):
+    (bpfprof.dir / "bad").write_bytes(contents)
+    (line,) = bpfprof.run("-i", "bad", status=1).stderr.splitlines()
+    assert "bad: " in line and cause in line
+
+
+@pytest.mark.parametrize("path, cause", [
+    (".", "directory"), ("/dev/zero", "device"), ("absent", "No such file")])
+def test_what_is_not_a_file_is_refused(bpfprof, path, cause):
+    assert cause in bpfprof.run("-i", path, status=1).stderr
