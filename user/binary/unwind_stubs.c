@@ -32,14 +32,19 @@ static const struct unwind_rule frameless = {
 	.ra_offset = -8,
 };
 
+enum anchor {
+	ANYWHERE,
+	AFTER_FUNCTION,
+	RETURNED_TO, /* its first byte is a return address, so the look-up is for the byte before */
+};
+
 /* Code of a C library that starts a function, or lies between two. */
 struct pattern {
 	const struct unwind_rule *rule;
 	const char *bytes;
 	uint8_t size;
 	uint8_t word_size;
-	/* Its first byte is a return address, so the look-up is for the byte before. */
-	bool is_returned_to;
+	enum anchor anchor;
 	uint8_t covered_size;
 };
 
@@ -47,14 +52,17 @@ struct pattern {
 
 static const struct pattern patterns[] = {
 	/* glibc's __start_context: mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi */
-	{ &root, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 8, true, 26 },
-	{ &root, BYTES("\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 8, true, 30 },
+	{ &root, BYTES("\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 8, RETURNED_TO, 26 },
+	{ &root, BYTES("\xf3\x0f\x1e\xfa\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"), 8, RETURNED_TO,
+	  30 },
 	/* The same in i386's makecontext: lea (%esp,%ebx,4),%esp; cmpl $0,(%esp) */
-	{ &root, BYTES("\x8d\x24\x9c\x83\x3c\x24\x00"), 4, true, 25 },
+	{ &root, BYTES("\x8d\x24\x9c\x83\x3c\x24\x00"), 4, RETURNED_TO, 25 },
 	/* rt_sigreturn in musl and Go: mov $15,%rax; syscall. A sample may come after the call. */
-	{ &signal_return, BYTES("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 8, true, 10 },
+	{ &signal_return, BYTES("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 8, RETURNED_TO, 10 },
 	/* glibc's clone ends its FDE early: syscall; test %rax,%rax; jl; je; ret */
-	{ &frameless, BYTES("\x0f\x05\x48\x85\xc0\x7c"), 8, false, 10 },
+	{ &frameless, BYTES("\x0f\x05\x48\x85\xc0\x7c"), 8, AFTER_FUNCTION, 10 },
+	/* A new thread in musl's clone: xor %ebp,%ebp; pop %rdi; call *%r9 */
+	{ &root, BYTES("\x31\xed\x5f\x41\xff\xd1"), 8, ANYWHERE, 15 },
 };
 
 static bool has_rule(const struct unwind_builder *builder, uint64_t addr)
@@ -159,45 +167,40 @@ static bool may_hold_c_library(const struct elf_layout *layout)
 	return needed_count <= 1;
 }
 
-/* Looks for patterns that start from `first` to `last`. */
-static void match_patterns(struct unwind_builder *builder, uint64_t first, uint64_t last)
+/* Looks for a pattern that starts from `first` to `last`. */
+static void match_pattern(struct unwind_builder *builder, const struct pattern *pattern,
+			  uint64_t first, uint64_t last)
 {
 	struct x86_code code = unwind_builder_code_at(builder, first);
-	const struct pattern *best = NULL;
-	uint64_t start = last + 1;
+	uint64_t slack = pattern->anchor == AFTER_FUNCTION ? 0 : last - first;
+	const uint8_t *found = code.bytes
+				       ? memmem(code.bytes, MIN(code.size, slack + pattern->size),
+						pattern->bytes, pattern->size)
+				       : NULL;
 
-	for (size_t i = 0; code.bytes && i < ARRAY_SIZE(patterns); i++) {
-		const struct pattern *pattern = &patterns[i];
-		const uint8_t *found = NULL;
+	if (!found)
+		return;
 
-		if (pattern->word_size == unwind_word_size(builder))
-			found = memmem(code.bytes, MIN(code.size, last - first + pattern->size),
-				       pattern->bytes, pattern->size);
-		if (found && first + (found - code.bytes) < start) {
-			start = first + (found - code.bytes);
-			best = pattern;
-		}
-	}
-	if (best && unwind_builder_accepts(builder, start - best->is_returned_to,
-					   best->is_returned_to + best->covered_size))
-		unwind_builder_add(builder, start - best->is_returned_to,
-				   start + best->covered_size, *best->rule);
+	uint64_t addr = first + (found - code.bytes);
+	uint64_t start = addr - (pattern->anchor == RETURNED_TO),
+		 end = addr + pattern->covered_size;
+
+	if (unwind_builder_accepts(builder, start, end - start))
+		unwind_builder_add(builder, start, end, *pattern->rule);
 }
 
-static void add_library_stubs(struct unwind_builder *builder)
+static void add_library_stub(struct unwind_builder *builder, const struct pattern *pattern)
 {
 	const struct unwind_table *table = builder->table;
 	uint64_t gap = table->base;
 
-	if (!may_hold_c_library(builder->layout))
-		return;
 	array_for_each(function, table->functions) {
 		uint64_t start = table->base + function->offset;
 
-		match_patterns(builder, MIN(gap, start), start);
+		match_pattern(builder, pattern, MIN(gap, start), start);
 		gap = MAX(gap, start + function->size);
 	}
-	match_patterns(builder, gap, gap + elf_layout_at(builder->layout, gap, PF_X).size);
+	match_pattern(builder, pattern, gap, gap + elf_layout_at(builder->layout, gap, PF_X).size);
 	unwind_builder_merge(builder, LAYER_OVER);
 }
 
@@ -208,5 +211,9 @@ void unwind_stubs_compile(struct unwind_builder *builder)
 	for (size_t i = 0; i < ARRAY_SIZE(plt_names); i++)
 		add_plt(builder, plt_names[i]);
 	add_entry(builder);
-	add_library_stubs(builder);
+	if (!may_hold_c_library(builder->layout))
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)
+		if (patterns[i].word_size == unwind_word_size(builder))
+			add_library_stub(builder, &patterns[i]);
 }

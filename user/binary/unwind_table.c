@@ -2,6 +2,7 @@
 
 #include "binary/cfi.h"
 #include "binary/unwind_go.h"
+#include "binary/unwind_infer.h"
 #include "binary/unwind_stubs.h"
 
 static void compile_debug_frame(struct unwind_builder *builder, Elf *elf)
@@ -27,6 +28,7 @@ struct unwind_table *unwind_table_compile(Elf *elf, Elf *debug_elf)
 	if (debug_elf)
 		compile_debug_frame(&builder, debug_elf);
 	unwind_stubs_compile(&builder);
+	unwind_infer_compile(&builder);
 	return unwind_builder_finish(&builder);
 }
 
