@@ -1,26 +1,18 @@
 /*
  * One body of code: an ELF file, the kernel, a module, or a process's generated code. Objects are
  * found through, and owned by, a struct object_set. Each part is read when first asked for. What
- * cannot be read is simply not known, so nothing here fails.
+ * cannot be read is simply not known, so nothing here fails. Names last as long as the set. Only
+ * one thread may use a set and its objects at a time.
  *
  * An "object address" names code wherever it was loaded:
  *   an ELF file that is at hand    its virtual address, as objdump prints it
  *   a file that is missing         the file offset
- *   the kernel, a module           the offset from _text, or from the module's start
- *   generated code                 the runtime address
+ *   the kernel, a module           the offset from _text, or from the module's or BPF program's
+ * start generated code                 the runtime address
  */
 #pragma once
 
-#include "base/memory.h"
-
-enum {
-	BUILD_ID_MAX = 20
-};
-
-struct build_id {
-	uint8_t size; /* 0 if there is none */
-	uint8_t bytes[BUILD_ID_MAX];
-};
+#include "binary/build_id.h"
 
 /* These values are saved in profiles. */
 enum object_kind {
@@ -73,7 +65,7 @@ struct code_segment {
 };
 bool object_code_segment(const struct object *object, uint64_t addr, struct code_segment *out);
 
-/* The loaded bytes from `addr` to the end of their segment, or NULL. */
+/* The loaded bytes from `addr` to the end of their segment (in the kernel, function), or NULL. */
 const uint8_t *object_bytes(struct object *object, uint64_t addr, size_t *size);
 
 /* The function around `addr`: from symbol tables, else unnamed with its unwind data's bounds. */
@@ -89,7 +81,10 @@ void object_finish(struct object *object);
 /* NULL if the object has no unwind data, or is not x86. */
 const struct unwind_table *object_unwind_table(struct object *object);
 
-/* The debug information, wherever it was found, or NULL. Its addresses are object addresses. */
+/*
+ * The debug information, wherever it was found, or NULL. Its addresses are object addresses. Never
+ * ask libdw for a unit's "subdie": it would open a .dwo file by itself, with our rights.
+ */
 struct Dwarf *object_dwarf(struct object *object);
 
 /* Opens a regular file that the object names, with its process's root and rights; or -1. */

@@ -10,6 +10,9 @@
 #include "base/identity.h"
 #include "binary/object.h"
 
+#define VDSO_PATH "[vdso]"
+#define KERNEL_PATH "[kernel.kallsyms]"
+
 struct object_search {
 	const char *symfs;	     /* NULL, or a folder that stands for the recording's root */
 	const char *build_id_cache;  /* perf's, or NULL */
@@ -24,6 +27,7 @@ struct live_file {
 	struct build_id build_id; /* either this or the inode identifies the file */
 	dev_t device;
 	uint64_t inode;
+	uint64_t mapped_ns; /* on CLOCK_MONOTONIC, or 0; a file written since is not the same */
 };
 
 struct object_set;
@@ -39,6 +43,13 @@ struct object *object_set_unknown(struct object_set *set);
 /* Opens the file now, since it may be gone later. */
 struct object *object_set_live_file(struct object_set *set, const struct live_file *file);
 
+/*
+ * Some programs move their text to anonymous huge pages. If the anonymous mapping `file` lies over
+ * its process's program, returns that, and the offset in it of the mapping's start. Else NULL.
+ */
+struct object *object_set_live_moved_text(struct object_set *set, const struct live_file *file,
+					  uint64_t *file_offset);
+
 /* The generated code of a live process, named from its perf map. */
 struct object *object_set_live_jit(struct object_set *set, pid_t pid, pid_t tid);
 
@@ -52,6 +63,18 @@ void object_set_note_exit(struct object_set *set, pid_t pid);
 /* Places an address of the running kernel in the kernel proper, a module or a BPF program. */
 struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,
 				      uint64_t *object_addr);
+
+/* Reads the running kernel's code for object_bytes(). Returns whether all of it was read. */
+struct kernel_reader {
+	bool (*read)(void *context, uint64_t runtime_addr, void *bytes, size_t size);
+	void *context;
+};
+
+/* The reader is used until the set is freed, or until one that is all zeros replaces it. */
+void object_set_use_kernel_reader(struct object_set *set, struct kernel_reader reader);
+
+/* While set, what a recording names without a build id is looked for only under --symfs. */
+void object_set_note_foreign(struct object_set *set, bool is_foreign);
 
 /* The file that a recording names. `build_id` may be empty. "[vdso]" is found too. */
 struct object *object_set_recorded_file(struct object_set *set, const char *path,

@@ -1,0 +1,265 @@
+#include "binary/elf_object.h"
+
+#include "base/array.h"
+#include "base/idmap.h"
+#include "binary/demangle.h"
+#include "binary/elf_symbols.h"
+#include "binary/go_table.h"
+#include "binary/unwind_table.h"
+#include "binary/x86_plt.h"
+
+/* Each is read once, when first needed. */
+enum part {
+	PART_DEBUG_FILE = 1,
+	PART_SYMBOLS = 2,
+	PART_STUBS = 4,
+	PART_GO = 8,
+	PART_UNWIND = 16,
+	PART_SOURCE = 32,
+	PART_DOWNLOAD = 64,
+};
+
+struct elf_object {
+	const struct elf_file *file;
+	struct debug_search search;
+	unsigned parts_read;
+
+	struct elf_file *debug_file, *embedded_file;
+	struct symbol_table functions, stubs;
+	struct address_range *stub_ranges;
+	struct go_table *go;
+	struct unwind_table *unwind;
+
+	/* Copies, which stay right when a file is overwritten. */
+	struct intern *names;
+	struct idmap name_by_start;
+};
+
+static bool begin_part(struct elf_object *object, enum part part)
+{
+	bool is_new = !(object->parts_read & part);
+
+	object->parts_read |= part;
+	return is_new;
+}
+
+static bool is_intact(const struct elf_object *object)
+{
+	return elf_file_is_intact(object->file) && elf_file_is_intact(object->debug_file);
+}
+
+static bool has_dwarf(const struct elf_file *file)
+{
+	struct elf_section section;
+
+	return file && (elf_file_find_section(file, ".debug_info", &section) ||
+			elf_file_find_section(file, ".zdebug_info", &section));
+}
+
+static const struct elf_file *debug_file(struct elf_object *object)
+{
+	if (begin_part(object, PART_DEBUG_FILE) && is_intact(object) && !has_dwarf(object->file))
+		object->debug_file = debug_file_find(&object->search, object->file);
+	return object->debug_file;
+}
+
+static void read_symbols(struct elf_object *object)
+{
+	struct symbol_table *table = &object->functions;
+
+	/* A file's own table may have been thinned out, so the debug file's is read as well. */
+	bool has_own = elf_symbols_add(table, object->file, SHT_SYMTAB);
+	if (!elf_symbols_add(table, debug_file(object), SHT_SYMTAB)) {
+		elf_symbols_add(table, object->file, SHT_DYNSYM);
+		if (!has_own && !object->embedded_file)
+			object->embedded_file = elf_symbols_embedded_file(object->file);
+		elf_symbols_add(table, object->embedded_file, SHT_SYMTAB);
+	}
+	symbol_table_seal(table);
+	if (!object->stub_ranges)
+		object->stub_ranges = x86_plt_ranges(object->file);
+	if (!is_intact(object))
+		symbol_table_clear(table);
+}
+
+static const struct symbol_table *table_for(struct elf_object *object, uint64_t addr)
+{
+	if (begin_part(object, PART_SYMBOLS) && is_intact(object))
+		read_symbols(object);
+	array_for_each(range, object->stub_ranges) {
+		if (addr - range->start >= range->size)
+			continue;
+		if (begin_part(object, PART_STUBS) && is_intact(object))
+			object->stubs = x86_plt_stubs(object->file, &object->functions);
+		return &object->stubs;
+	}
+	return &object->functions;
+}
+
+static const struct go_table *go_table(struct elf_object *object)
+{
+	if (begin_part(object, PART_GO) && is_intact(object))
+		object->go = go_table_open(object->file->elf);
+	return object->go;
+}
+
+static const struct unwind_table *unwind_table(void *self)
+{
+	struct elf_object *object = self;
+
+	if (begin_part(object, PART_UNWIND) && is_intact(object)) {
+		const struct elf_file *debug = debug_file(object);
+		struct elf_section frames;
+
+		object->unwind = unwind_table_compile(object->file->elf, debug ? debug->elf : NULL);
+		if (!is_intact(object))
+			unwind_table_free(TAKE(object->unwind));
+		if (elf_file_find_section(object->file, ".eh_frame", &frames))
+			elf_section_release(&frames);
+	}
+	return object->unwind;
+}
+
+static const char *keep_name(struct elf_object *object, const char *name)
+{
+	return name ? intern_get(object->names, intern_string(object->names, name)) : NULL;
+}
+
+enum naming {
+	NAMING_LINKER,
+	NAMING_STUB,
+	NAMING_PLAIN
+};
+
+/* Replaces the symbol's name, which points into a file, with a readable copy. */
+static bool settle_name(struct elf_object *object, struct symbol *symbol, enum naming naming)
+{
+	uint32_t *id = idmap_slot(&object->name_by_start, symbol->start);
+
+	if (*id == NO_ID) {
+		AUTO_FREE char *plain = naming == NAMING_PLAIN ? NULL : demangle(symbol->name);
+		AUTO_FREE char *name = xasprintf("%s%s", plain ?: symbol->name,
+						 naming == NAMING_STUB ? "@plt" : "");
+
+		if (!is_intact(object))
+			return false;
+		*id = intern_string(object->names, name);
+	}
+	symbol->name = intern_get(object->names, *id);
+	return true;
+}
+
+static bool find_unwind_bounds(struct elf_object *object, uint64_t addr, struct symbol *out)
+{
+	const struct unwind_table *table = unwind_table(object);
+
+	out->name = NULL;
+	return table && unwind_table_function(table, addr, &out->start, &out->size);
+}
+
+/* Stripped functions may lie between a symbol without a size and the next. Unwind data tells. */
+static bool bound_unsized(struct elf_object *object, uint64_t addr, struct symbol *symbol)
+{
+	struct symbol bounds;
+
+	if (find_unwind_bounds(object, symbol->start, &bounds)) {
+		symbol->size = MIN(symbol->size, bounds.start + bounds.size - symbol->start);
+		return addr - symbol->start < symbol->size;
+	}
+	return !find_unwind_bounds(object, addr, &bounds);
+}
+
+static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
+{
+	struct elf_object *object = self;
+
+	/* Go's own table comes first, so that stripping a program changes none of its names. */
+	if (go_table(object) && go_table_symbol(object->go, addr, out) && out->name)
+		return settle_name(object, out, NAMING_PLAIN);
+
+	const struct symbol_table *table = table_for(object, addr);
+	const struct raw_symbol *raw = symbol_table_find(table, addr);
+	if (raw) {
+		*out = (struct symbol){ raw->name, raw->start, raw->size };
+		if ((!raw->is_unsized || bound_unsized(object, addr, out)) &&
+		    settle_name(object, out, table == &object->stubs ? NAMING_STUB : NAMING_LINKER))
+			return true;
+	}
+	return find_unwind_bounds(object, addr, out);
+}
+
+static size_t find_source(void *self, uint64_t addr, struct source_frame *frames)
+{
+	struct elf_object *object = self;
+
+	if (!is_intact(object))
+		return 0;
+
+	size_t count = go_table(object) ? go_table_source(object->go, addr, frames) : 0;
+	for (size_t i = 0; i < count; i++) {
+		frames[i].function = keep_name(object, frames[i].function);
+		frames[i].file = keep_name(object, frames[i].file);
+	}
+	return count && is_intact(object) ? count : 0;
+}
+
+static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
+{
+	const struct elf_object *object = self;
+
+	return elf_file_is_intact(object->file) ? elf_file_bytes_at(object->file, addr, size)
+						: NULL;
+}
+
+static void finish(void *self)
+{
+	struct elf_object *object = self;
+
+	if (!begin_part(object, PART_DOWNLOAD) || debug_file(object) || !is_intact(object) ||
+	    has_dwarf(object->file))
+		return;
+	object->debug_file = debug_file_download(object->search.places, &object->file->build_id);
+	if (!object->debug_file)
+		return;
+	symbol_table_clear(&object->functions);
+	symbol_table_clear(&object->stubs);
+	idmap_clear(&object->name_by_start);
+	object->parts_read &= ~(PART_SYMBOLS | PART_STUBS | PART_SOURCE);
+}
+
+static void release(void *self)
+{
+	struct elf_object *object = self;
+
+	symbol_table_clear(&object->functions);
+	symbol_table_clear(&object->stubs);
+	arrfree(object->stub_ranges);
+	go_table_free(object->go);
+	unwind_table_free(object->unwind);
+	elf_file_free(object->debug_file);
+	elf_file_free(object->embedded_file);
+	intern_free(object->names);
+	idmap_clear(&object->name_by_start);
+	free(object);
+}
+
+struct object_body elf_object_body(struct elf_file *file, struct file_access *access,
+				   struct debug_places *places)
+{
+	static const struct object_operations operations = {
+		.symbol = find_symbol,
+		.source = find_source,
+		.bytes = find_bytes,
+		.unwind_table = unwind_table,
+		.finish = finish,
+		.free = release,
+	};
+	struct elf_object *object = NEW(struct elf_object);
+
+	object->file = file;
+	object->search = (struct debug_search){ places, access };
+	object->names = intern_new();
+	return (struct object_body){
+		OBJECT_FILE, &operations, object, file, access, file->build_id
+	};
+}

@@ -1,0 +1,113 @@
+#include "binary/file_access.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/array.h"
+
+struct file_access {
+	unsigned references;
+	int root_fd;
+	struct statx root;
+	bool has_identity;
+	struct identity who;
+};
+
+struct file_access *file_access_new(int root_fd, const struct identity *who)
+{
+	struct file_access *access = NEW(struct file_access);
+
+	access->references = 1;
+	access->root_fd = root_fd;
+	statx(root_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &access->root);
+	if (who) {
+		access->has_identity = true;
+		access->who = (struct identity){ who->uid, who->gid, NULL };
+		array_for_each(group, who->groups)
+			arrput(access->who.groups, *group);
+	}
+	return access;
+}
+
+struct file_access *file_access_at(const char *root, const struct identity *who)
+{
+	return file_access_new(open(root, O_PATH | O_DIRECTORY | O_CLOEXEC), who);
+}
+
+struct file_access *file_access_share(struct file_access *access)
+{
+	access->references++;
+	return access;
+}
+
+void file_access_free(struct file_access *access)
+{
+	if (!access || --access->references)
+		return;
+	fd_cleanup(&access->root_fd);
+	arrfree(access->who.groups);
+	free(access);
+}
+
+bool file_access_equals(const struct file_access *a, const struct file_access *b)
+{
+	size_t groups = arrlenu(a->who.groups);
+
+	return a->root.stx_mnt_id == b->root.stx_mnt_id && a->root.stx_ino == b->root.stx_ino &&
+	       a->has_identity == b->has_identity && a->who.uid == b->who.uid &&
+	       a->who.gid == b->who.gid && groups == arrlenu(b->who.groups) &&
+	       (!groups || memcmp(a->who.groups, b->who.groups, groups * sizeof(gid_t)) == 0);
+}
+
+/*
+ * Takes an O_PATH descriptor, whose opening neither blocked nor woke a device. Empty files are
+ * refused too: those of /proc claim to be, and reading some of them has effects.
+ */
+static int reopen_if_regular(int path_fd)
+{
+	AUTO_FD int fd = path_fd;
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
+		return -1;
+
+	/* O_NONBLOCK: do not wait for the holder of a lease. */
+	AUTO_FREE char *link = xasprintf("/proc/thread-self/fd/%d", fd);
+	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+}
+
+int file_access_open(const struct file_access *access, const char *path)
+{
+	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
+				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
+	AS_IDENTITY(access->has_identity ? &access->who : NULL);
+
+	return reopen_if_regular(
+		(int)syscall(SYS_openat2, access->root_fd, path, &how, sizeof(how)));
+}
+
+int file_open_proc_link(int folder_fd, const char *name)
+{
+	return reopen_if_regular(openat(folder_fd, name, O_PATH | O_CLOEXEC));
+}
+
+char *path_beside(const char *path, const char *name)
+{
+	int folder_length = name[0] == '/' ? 0 : (int)(basename(path) - path);
+
+	return xasprintf("%.*s%s", folder_length, path, name);
+}
+
+char *path_without_deleted(const char *path)
+{
+	static const char mark[] = " (deleted)";
+	char *plain = xstrdup(path);
+	size_t length = strlen(path);
+
+	if (length >= sizeof(mark) && strcmp(path + length - strlen(mark), mark) == 0)
+		plain[length - strlen(mark)] = '\0';
+	return plain;
+}

@@ -1,0 +1,32 @@
+/*
+ * Someone's view of the file system: a root folder and a user's rights. Every path that a profiled
+ * process or a recording supplies is opened through one. It outlives its process.
+ */
+#pragma once
+
+#include "base/identity.h"
+
+struct file_access;
+
+/* Takes `root_fd`, and copies `who`, which is NULL for our own rights. */
+struct file_access *file_access_new(int root_fd, const struct identity *who);
+struct file_access *file_access_at(const char *root, const struct identity *who);
+
+/* Another reference to the same view. Each is freed by its holder. */
+struct file_access *file_access_share(struct file_access *access);
+void file_access_free(struct file_access *access);
+DEFINE_AUTO(file_access)
+
+bool file_access_equals(const struct file_access *a, const struct file_access *b);
+
+/* Opens a regular file for reading; neither links nor ".." lead out of the root. Or -1. */
+int file_access_open(const struct file_access *access, const char *path);
+
+/* Opens, with our own rights, the regular file that a link in /proc stands for. Or -1. */
+int file_open_proc_link(int folder_fd, const char *name);
+
+/* `name` if it is absolute, else `name` in the folder of the file `path`. To be freed. */
+char *path_beside(const char *path, const char *name);
+
+/* A mapping's path less the " (deleted)" that the kernel may have added. To be freed. */
+char *path_without_deleted(const char *path);

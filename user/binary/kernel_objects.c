@@ -1,0 +1,288 @@
+/* The kernel proper, its modules and its BPF programs as objects, live and in recordings. */
+#include <fcntl.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/file.h"
+#include "binary/demangle.h"
+#include "binary/kallsyms.h"
+#include "binary/mapped_file.h"
+#include "binary/object_set_private.h"
+
+/* Reading kallsyms takes tens of milliseconds, so the pause before doing it again doubles. */
+#define FIRST_PAUSE_NS (100 * NS_PER_MS)
+#define LONGEST_PAUSE_NS (30 * NS_PER_SECOND)
+#define MAX_LIST_BYTES (256 << 20)
+
+struct kernel_state {
+	struct kernel_reader reader;
+	struct kallsyms *running;
+	struct object **by_part; /* of `running`; NULL until asked for */
+	struct object *hidden;
+	struct idmap strays; /* addresses that a fresh list did not explain */
+	uint64_t next_load_ns, pause_ns;
+};
+
+struct kernel_object {
+	struct kernel_state *state;
+	char *part_name;       /* NULL for the kernel proper */
+	uint64_t base;	       /* 0 until known */
+	struct kallsyms *own;  /* from perf's cache; NULL for a part of the running kernel */
+	struct intern *copies; /* of names and code, which outlast any one list */
+	struct idmap code_by_start;
+};
+
+static struct kernel_state *state_of(struct object_set *set)
+{
+	if (!set->kernel)
+		set->kernel = NEW(struct kernel_state);
+	return set->kernel;
+}
+
+void kernel_objects_clear(struct object_set *set)
+{
+	if (!set->kernel)
+		return;
+	kallsyms_free(set->kernel->running);
+	free(set->kernel->by_part);
+	idmap_clear(&set->kernel->strays);
+	free(set->kernel);
+}
+
+void object_set_use_kernel_reader(struct object_set *set, struct kernel_reader reader)
+{
+	state_of(set)->reader = reader;
+}
+
+static void load_running(struct kernel_state *state)
+{
+	kallsyms_free(state->running);
+	free(state->by_part);
+	state->running = kallsyms_load();
+	state->by_part = xcalloc(arrlenu(state->running->parts) + 1, sizeof(struct object *));
+	state->next_load_ns = clock_now_ns() + state->pause_ns;
+	state->pause_ns = MIN(2 * state->pause_ns + FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
+}
+
+static struct kallsyms *list_of(const struct kernel_object *object)
+{
+	if (!object->own && !object->state->running)
+		load_running(object->state);
+	return object->own ?: object->state->running;
+}
+
+static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
+{
+	struct kernel_object *object = self;
+	struct kallsyms *list = list_of(object);
+
+	if (!object->base) {
+		const struct kernel_part *named = kallsyms_part_named(list, object->part_name);
+
+		object->base = named ? named->base : 0;
+	}
+
+	const struct kernel_part *part = kallsyms_part_at(list, object->base + addr);
+	const struct raw_symbol *raw = symbol_table_find(&list->functions, object->base + addr);
+	if (!object->base || !part || !raw || raw->start < object->base ||
+	    strcmp(part->name ?: "", object->part_name ?: "") != 0)
+		return false;
+
+	AUTO_FREE char *name = demangle(raw->name);
+	*out = (struct symbol){ intern_get(object->copies, intern_string(object->copies, name)),
+				raw->start - object->base, raw->size };
+	return true;
+}
+
+static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
+{
+	struct kernel_object *object = self;
+	struct kernel_reader reader = object->state->reader;
+	struct symbol function;
+
+	if (object->own || !find_symbol(object, addr, &function))
+		return NULL;
+
+	uint32_t *id = idmap_slot(&object->code_by_start, function.start);
+	if (*id == NO_ID) {
+		AUTO_FREE void *code = xmalloc(function.size);
+
+		if (!reader.read || !reader.read(reader.context, object->base + function.start,
+						 code, function.size))
+			return NULL;
+		*id = intern_bytes(object->copies, code, function.size);
+	}
+
+	uint64_t into = addr - function.start;
+	if (into >= intern_size(object->copies, *id))
+		return NULL;
+	*size = intern_size(object->copies, *id) - into;
+	return (const uint8_t *)intern_get(object->copies, *id) + into;
+}
+
+static void release(void *self)
+{
+	struct kernel_object *object = self;
+
+	free(object->part_name);
+	kallsyms_free(object->own);
+	intern_free(object->copies);
+	idmap_clear(&object->code_by_start);
+	free(object);
+}
+
+/* Takes `own`. */
+static struct object_body body_of(struct kernel_state *state, const struct kernel_part *part,
+				  struct kallsyms *own, const struct build_id *id)
+{
+	static const struct object_operations operations = { .symbol = find_symbol,
+							     .bytes = find_bytes,
+							     .free = release };
+	struct kernel_object *object = NEW(struct kernel_object);
+
+	object->state = state;
+	object->part_name = part->name ? xstrdup(part->name) : NULL;
+	object->base = part->base;
+	object->own = own;
+	object->copies = intern_new();
+	return (struct object_body){ OBJECT_KERNEL, &operations, object, .build_id = *id };
+}
+
+/* The path of one of a module's files in /sys, given its name in brackets. To be freed. */
+static char *module_file(const char *part_name, const char *file)
+{
+	return xasprintf("/sys/module/%.*s/%s", (int)strcspn(part_name + 1, "]"), part_name + 1,
+			 file);
+}
+
+static struct build_id running_build_id(const char *part_name)
+{
+	AUTO_FREE char *path = part_name ? module_file(part_name, "notes/.note.gnu.build-id")
+					 : xstrdup("/sys/kernel/notes");
+	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC);
+	uint8_t notes[4096];
+	ssize_t size = fd < 0 ? 0 : read(fd, notes, sizeof(notes));
+
+	return build_id_from_notes(notes, MAX(size, 0));
+}
+
+static uint16_t own_machine(void)
+{
+	AUTO(elf_file) *vdso = mapped_file_own_vdso();
+
+	return vdso ? vdso->header.e_machine : EM_NONE;
+}
+
+static struct object *live_part(struct object_set *set, const struct kernel_part *part)
+{
+	struct object_key key = { .number = part->base, .origin = ORIGIN_LIVE_KERNEL };
+	const char *path = part->name ?: KERNEL_PATH;
+	struct object_entry *entry = object_set_entry(set, &key, path);
+
+	if (!entry->object) {
+		struct build_id id = running_build_id(part->name);
+		struct object_body body = body_of(set->kernel, part, NULL, &id);
+
+		entry->object = object_set_add(set, path, &body);
+		entry->object->info.machine = own_machine();
+	}
+	return entry->object;
+}
+
+/* Code that the list does not know may have been loaded since it was read. */
+static const struct kernel_part *place(struct kernel_state *state, uint64_t runtime_addr)
+{
+	const struct kernel_part *part = kallsyms_part_at(state->running, runtime_addr);
+
+	if (part || idmap_get(&state->strays, runtime_addr) != NO_ID ||
+	    clock_now_ns() < state->next_load_ns)
+		return part;
+	load_running(state);
+	*idmap_slot(&state->strays, runtime_addr) = 0;
+	return kallsyms_part_at(state->running, runtime_addr);
+}
+
+struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,
+				      uint64_t *object_addr)
+{
+	struct kernel_state *state = state_of(set);
+
+	if (!state->running)
+		load_running(state);
+
+	/* Where the kernel hides its addresses, no offset can be given, and no address is. */
+	*object_addr = 0;
+	if (!state->running->parts) {
+		struct object_body body = { OBJECT_KERNEL, .operations = NULL };
+
+		state->hidden = state->hidden ?: object_set_add(set, KERNEL_PATH, &body);
+		return state->hidden;
+	}
+
+	const struct kernel_part *part = place(state, runtime_addr);
+	if (!part)
+		return object_set_unknown(set);
+
+	struct object **object = &state->by_part[part - state->running->parts];
+	*object = *object ?: live_part(set, part);
+	*object_addr = runtime_addr - part->base;
+	return *object;
+}
+
+/* "[a_b]" for "/lib/modules/6.1/a-b.ko.xz", as perf has it; a BPF program keeps its name. */
+static char *module_name(const char *path)
+{
+	if (strncmp(path, "bpf_", 4) == 0)
+		return xstrdup(path);
+
+	const char *file = basename(path) + (path[0] == '[');
+	char *name = xasprintf("[%.*s]", (int)strcspn(file, ".]"), file);
+
+	for (char *dash = name; (dash = strchr(dash, '-'));)
+		*dash = '_';
+	return name;
+}
+
+static struct kallsyms *cached_list(const struct debug_places *places, const struct build_id *id)
+{
+	AUTO_FILE_BYTES struct file_bytes bytes = { 0 };
+	struct error ignored;
+
+	if (!places->build_id_cache || !id->size)
+		return NULL;
+
+	AUTO_FREE char *path = build_id_path(id, places->build_id_cache, "/kallsyms");
+	AUTO_FD int fd = file_access_open(places->own, path);
+	if (fd < 0 || file_load(fd, &bytes, &ignored) < 0 || bytes.size > MAX_LIST_BYTES)
+		return NULL;
+	return kallsyms_parse(xasprintf("%.*s", (int)bytes.size, bytes.data), &(struct idmap){ 0 });
+}
+
+/* Offsets within a build are the same on every boot, wherever the kernel was placed. */
+static struct object *add_recorded(struct object_set *set, const char *path,
+				   const struct build_id *id)
+{
+	bool is_proper = strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)) == 0;
+	AUTO_FREE char *module = is_proper ? NULL : module_name(path);
+	struct build_id running_id = running_build_id(module);
+	bool is_running = build_id_matches(&running_id, id);
+	struct kallsyms *cached = is_proper && !is_running ? cached_list(&set->places, id) : NULL;
+	struct object_body body = { OBJECT_KERNEL, .build_id = *id };
+
+	if (is_running || cached)
+		body = body_of(state_of(set), &(struct kernel_part){ module, 0 }, cached, id);
+	return object_set_add(set, module ?: KERNEL_PATH, &body);
+}
+
+struct object *object_set_recorded_kernel(struct object_set *set, const char *path,
+					  const struct build_id *build_id)
+{
+	struct object_key key = { .build_id = build_id_of(build_id->bytes, build_id->size),
+				  .origin = ORIGIN_RECORDED_KERNEL };
+	struct object_entry *entry = object_set_entry(set, &key, path);
+
+	if (!entry->object)
+		entry->object = add_recorded(set, path, build_id);
+	return entry->object;
+}

@@ -1,0 +1,249 @@
+/* The objects of running processes, and what must be remembered to find them once those are gone.
+ */
+#include <limits.h>
+#include <string.h>
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "binary/mapped_file.h"
+#include "binary/object_set_private.h"
+#include "binary/perf_map.h"
+
+enum {
+	RECHECK_NS = 10000000, /* how long a file known only by its inode is trusted */
+	CLOCK_SLACK_SECONDS = 2,
+	HUGE_PAGE_BYTES = 2 << 20
+};
+
+struct known_process {
+	pid_t pid;
+	struct file_access *access; /* the last that it or an ancestor was seen to have */
+	bool is_seen;		    /* /proc has been asked since its fork or exec */
+
+	struct object *jit;
+	bool is_program_sought;
+	struct object *program;
+	uint64_t program_bias; /* runtime address less object address */
+};
+
+/* Valid until a process is added or removed. */
+static struct known_process *known_process(struct object_set *set, pid_t pid)
+{
+	uint32_t *index = idmap_slot(&set->process_by_pid, pid);
+
+	if (*index == NO_ID) {
+		struct known_process process = { pid,
+						 .access = file_access_share(set->places.own) };
+
+		*index = arrlenu(set->processes);
+		arrput(set->processes, process);
+	}
+	return &set->processes[*index];
+}
+
+static void replace_access(struct file_access **owner, struct file_access *access)
+{
+	file_access_share(access);
+	file_access_free(*owner);
+	*owner = access;
+}
+
+/* Brings what is known up to date, if the process is still there. */
+static struct live_process *look_at(struct object_set *set, struct known_process *known, pid_t tid)
+{
+	struct live_process *process = live_process_open(known->pid, tid);
+
+	known->is_seen = true;
+	if (!process || file_access_equals(process->access, known->access))
+		return process;
+
+	/* Unrelated processes mostly have the same view, and can share one descriptor. */
+	if (!set->last_access || !file_access_equals(process->access, set->last_access))
+		replace_access(&set->last_access, process->access);
+	replace_access(&known->access, set->last_access);
+	return process;
+}
+
+static bool is_answer_current(struct object_entry *entry, const struct live_file *file)
+{
+	if (!entry->object)
+		return false;
+
+	/* Another process may give a way to a file that the last did not. */
+	const struct elf_file *found = entry->object->body.file;
+	if (!found && !entry->is_final)
+		return entry->checked_pid == file->pid;
+	if (!found || file->build_id.size || !file->inode)
+		return true;
+
+	uint64_t now_ns = clock_now_ns();
+	if (entry->checked_pid == file->pid && now_ns - entry->checked_ns < RECHECK_NS)
+		return true;
+	entry->checked_pid = file->pid;
+	entry->checked_ns = now_ns;
+	return elf_file_is_intact(found);
+}
+
+static struct object_key key_of(const struct live_file *file)
+{
+	struct object_key key = { .origin = ORIGIN_LIVE_FILE };
+
+	if (strcmp(file->path, VDSO_PATH) == 0) {
+		key.number = file->start > UINT32_MAX ? 64 : 32;
+	} else if (file->build_id.size) {
+		key.build_id = build_id_of(file->build_id.bytes, file->build_id.size);
+	} else {
+		key.device = file->device;
+		key.number = file->inode;
+	}
+	return key;
+}
+
+/* Takes `found`. */
+static void answer(struct object_set *set, struct object_entry *entry, const struct live_file *file,
+		   const char *path, struct elf_file *found)
+{
+	struct file_access *access = known_process(set, file->pid)->access;
+
+	entry->checked_pid = file->pid;
+	entry->checked_ns = clock_now_ns();
+	if (found || !entry->object || !entry->object->info.is_missing)
+		entry->object = object_set_add_file(set, path, found, access, &file->build_id);
+	entry->is_final |= found != NULL;
+}
+
+struct object *object_set_live_file(struct object_set *set, const struct live_file *file)
+{
+	struct object_key key = key_of(file);
+	struct object_entry *entry = object_set_entry(set, &key, file->path);
+
+	if (!is_answer_current(entry, file)) {
+		struct known_process *known = known_process(set, file->pid);
+		AUTO(live_process) *process = look_at(set, known, file->tid);
+		AUTO_FREE char *path = path_without_deleted(file->path);
+
+		answer(set, entry, file, path,
+		       mapped_file_open(file, path, process, known->access, &entry->is_final));
+	}
+	return entry->object;
+}
+
+static void find_program(struct object_set *set, struct known_process *known, pid_t tid)
+{
+	AUTO(live_process) *process = look_at(set, known, tid);
+	struct live_file file = { .pid = known->pid, .tid = tid };
+	char path[PATH_MAX] = "";
+
+	if (!process || readlinkat(process->folder_fd, "exe", path, sizeof(path) - 1) < 0)
+		return;
+
+	AUTO(elf_file) *program =
+		elf_file_open(file_open_proc_link(process->folder_fd, "exe"), path);
+	if (!program)
+		return;
+	uint64_t entry =
+		live_process_entry(process, program->header.e_ident[EI_CLASS] == ELFCLASS32);
+	if (!entry)
+		return;
+
+	/* Mappings are known by one or the other; the one that is in use gives the same object. */
+	struct object_key key = { .build_id = program->build_id, .origin = ORIGIN_LIVE_FILE };
+	if (object_set_entry(set, &key, path)->object)
+		file.build_id = program->build_id;
+	file.path = path;
+	file.device = program->status.st_dev;
+	file.inode = program->status.st_ino;
+	known->program_bias = entry - program->header.e_entry;
+	known->program = object_set_live_file(set, &file);
+}
+
+struct object *object_set_live_moved_text(struct object_set *set, const struct live_file *file,
+					  uint64_t *file_offset)
+{
+	struct known_process *known = known_process(set, file->pid);
+	struct code_segment code;
+
+	if (!known->is_program_sought)
+		find_program(set, known, file->tid);
+	known->is_program_sought = true;
+
+	uint64_t addr = file->start - known->program_bias;
+	if (!known->program || !object_code_segment(known->program, addr, &code))
+		return NULL;
+
+	/* The mapping may have been rounded outward to whole huge pages. */
+	uint64_t end = file->end - known->program_bias;
+	if (end <= code.addr || addr + code.file_offset < code.addr ||
+	    end >= code.addr + code.size + HUGE_PAGE_BYTES)
+		return NULL;
+	*file_offset = addr - code.addr + code.file_offset;
+	return known->program;
+}
+
+struct object *object_set_live_jit(struct object_set *set, pid_t pid, pid_t tid)
+{
+	struct known_process *known = known_process(set, pid);
+
+	if (known->jit)
+		return known->jit;
+
+	AUTO(live_process) *process = look_at(set, known, tid);
+	struct perf_map_origin origin = { known->access, pid, -1, set->start_time };
+	if (process) {
+		origin.inner_pid = process->inner_pid;
+		origin.owner = process->uid;
+		origin.earliest = live_process_start_time(process);
+	}
+	origin.earliest -= CLOCK_SLACK_SECONDS;
+
+	/* Opened now if it exists: a private /tmp goes away with its last process. */
+	struct perf_map *map = perf_map_new(&origin);
+	perf_map_open(map);
+	known->jit = object_set_add_jit(set, pid, map);
+	return known->jit;
+}
+
+void object_set_note_fork(struct object_set *set, pid_t parent, pid_t child)
+{
+	if (parent == child)
+		return;
+	object_set_note_exit(set, child);
+
+	struct known_process *known = known_process(set, parent);
+	if (!known->is_seen)
+		live_process_free(look_at(set, known, parent));
+
+	struct file_access *access = known->access;
+	replace_access(&known_process(set, child)->access, access);
+}
+
+void object_set_note_exec(struct object_set *set, pid_t pid)
+{
+	struct known_process *known = known_process(set, pid);
+
+	if (known->jit)
+		perf_map_close(known->jit->body.self);
+	*known = (struct known_process){ pid, .access = known->access };
+}
+
+void object_set_note_exit(struct object_set *set, pid_t pid)
+{
+	uint32_t index = idmap_get(&set->process_by_pid, pid);
+
+	if (index == NO_ID)
+		return;
+	object_set_note_exec(set, pid);
+	file_access_free(set->processes[index].access);
+	*idmap_slot(&set->process_by_pid, arrlast(set->processes).pid) = index;
+	idmap_remove(&set->process_by_pid, pid);
+	arrdelswap(set->processes, index);
+}
+
+void live_objects_clear(struct object_set *set)
+{
+	array_for_each(process, set->processes)
+		file_access_free(process->access);
+	arrfree(set->processes);
+	idmap_clear(&set->process_by_pid);
+	file_access_free(set->last_access);
+}

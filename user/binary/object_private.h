@@ -1,0 +1,36 @@
+/* What the kinds of object share with one another and with their set. Not for other folders. */
+#pragma once
+
+#include "base/intern.h"
+#include "binary/elf_file.h"
+#include "binary/file_access.h"
+#include "binary/object.h"
+
+/* How one kind of object answers. Any may be NULL, and then nothing is known. */
+struct object_operations {
+	bool (*symbol)(void *self, uint64_t addr, struct symbol *out);
+	size_t (*source)(void *self, uint64_t addr, struct source_frame *frames);
+	const uint8_t *(*bytes)(void *self, uint64_t addr, size_t *size);
+	const struct unwind_table *(*unwind_table)(void *self);
+	struct Dwarf *(*dwarf)(void *self);
+	void (*finish)(void *self);
+	void (*free)(void *self);
+};
+
+/* The parts of an object that its maker supplies. The object takes `self` and `file`. */
+struct object_body {
+	enum object_kind kind;
+	const struct object_operations *operations; /* NULL if the object is missing */
+	void *self;
+	struct elf_file *file;	    /* or NULL */
+	struct file_access *access; /* or NULL; the object keeps a reference of its own */
+	struct build_id build_id;
+};
+
+struct object {
+	struct object_info info;
+	struct object_body body;
+};
+
+struct object *object_new(uint32_t index, const char *path, const struct object_body *body);
+void object_free(struct object *object);

@@ -1,0 +1,230 @@
+/* The set itself, and the objects of recordings. Live processes and kernels have their own files.
+ */
+#include "binary/object_set_private.h"
+
+#include <string.h>
+#include <sys/resource.h>
+#include <time.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "binary/mapped_file.h"
+#include "binary/perf_map.h"
+
+enum {
+	/* Each open file takes up to two of the 65,530 mappings that a process may have. */
+	MAX_DESCRIPTORS = 24000,
+	SPARE_DESCRIPTORS = 64
+};
+
+struct object_set *object_set_new(const struct object_search *search)
+{
+	struct object_set *set = NEW(struct object_set);
+
+	set->keys = intern_new();
+	set->start_time = time(NULL);
+	set->places.own = file_access_at("/", search->user);
+	if (search->build_id_cache)
+		set->places.build_id_cache = realpath(search->build_id_cache, NULL);
+	set->recorded = search->symfs ? file_access_at(search->symfs, search->user)
+				      : file_access_share(set->places.own);
+	return set;
+}
+
+void object_set_free(struct object_set *set)
+{
+	if (!set)
+		return;
+	live_objects_clear(set);
+	array_for_each(object, set->objects)
+		object_free(*object);
+	kernel_objects_clear(set);
+	arrfree(set->objects);
+	intern_free(set->keys);
+	arrfree(set->entries);
+	arrfree(set->key_buffer);
+	file_access_free(set->recorded);
+	file_access_free(set->places.own);
+	free(set->places.build_id_cache);
+	debuginfod_clear(&set->places.servers);
+	free(set);
+}
+
+uint32_t object_set_count(const struct object_set *set)
+{
+	return arrlenu(set->objects);
+}
+
+struct object *object_set_get(const struct object_set *set, uint32_t index)
+{
+	return set->objects[index];
+}
+
+struct object_entry *object_set_entry(struct object_set *set, const struct object_key *key,
+				      const char *path)
+{
+	size_t path_size = strlen(path) + 1;
+
+	arrsetlen(set->key_buffer, sizeof(*key) + path_size);
+	memcpy(mempcpy(set->key_buffer, key, sizeof(*key)), path, path_size);
+
+	uint32_t id = intern_bytes(set->keys, set->key_buffer, arrlenu(set->key_buffer));
+	if (id == arrlenu(set->entries))
+		arrput(set->entries, (struct object_entry){ 0 });
+	return &set->entries[id];
+}
+
+struct object *object_set_add(struct object_set *set, const char *path,
+			      const struct object_body *body)
+{
+	struct object *object = object_new(arrlenu(set->objects), path, body);
+
+	arrput(set->objects, object);
+	return object;
+}
+
+struct object *object_set_unknown(struct object_set *set)
+{
+	if (!set->unknown)
+		set->unknown = object_set_add(set, "[unknown]",
+					      &(struct object_body){ .kind = OBJECT_UNKNOWN });
+	return set->unknown;
+}
+
+/* Descriptors are handed out lowest first. The last few are left for saving the profile. */
+static bool may_keep_open(struct object_set *set, int fd)
+{
+	struct rlimit limit = { 0 };
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if ((rlim_t)fd + SPARE_DESCRIPTORS < MIN(limit.rlim_cur, MAX_DESCRIPTORS))
+		return true;
+	if (!set->has_too_many_files)
+		log_note("%d files are open, which is the limit: further binaries get no names",
+			 fd);
+	set->has_too_many_files = true;
+	return false;
+}
+
+struct object *object_set_add_file(struct object_set *set, const char *path, struct elf_file *file,
+				   struct file_access *access, const struct build_id *id)
+{
+	struct object_body body = { .kind = OBJECT_FILE, .build_id = *id };
+
+	if (file && may_keep_open(set, file->fd))
+		body = elf_object_body(file, access, &set->places);
+	else
+		elf_file_free(file);
+	return object_set_add(set, path, &body);
+}
+
+void object_set_note_foreign(struct object_set *set, bool is_foreign)
+{
+	set->is_foreign = is_foreign;
+}
+
+/* Whether a recorded path alone is enough to find a file by. */
+static bool are_paths_trusted(const struct object_set *set)
+{
+	return !set->is_foreign || set->recorded != set->places.own;
+}
+
+static struct elf_file *find_recorded_vdso(const struct object_set *set, const struct build_id *id)
+{
+	AUTO(elf_file) *own = mapped_file_own_vdso();
+
+	if (own && (id->size ? build_id_matches(&own->build_id, id) : !set->is_foreign))
+		return TAKE(own);
+	return debug_file_in_folder(set->places.own, set->places.build_id_cache, id, "/vdso");
+}
+
+static struct elf_file *find_recorded_file(const struct object_set *set, const char *path,
+					   const struct build_id *id)
+{
+	const struct debug_places *places = &set->places;
+
+	if (strcmp(path, VDSO_PATH) == 0)
+		return find_recorded_vdso(set, id);
+	if (!id->size && !are_paths_trusted(set))
+		return NULL;
+	if (!id->size)
+		return elf_file_open(file_access_open(set->recorded, path), path);
+
+	/* perf's cache once kept the file itself where it now keeps a folder. */
+	struct elf_file *file =
+		debug_file_open(set->recorded, path, id) ?:
+		debug_file_in_folder(places->own, places->build_id_cache, id, "/elf") ?:
+		debug_file_in_folder(places->own, places->build_id_cache, id, "") ?:
+		debug_file_in_folder(set->recorded, "/usr/lib", id, "") ?:
+		debug_file_open(places->own, path, id);
+	if (file) {
+		/* Its debug link is relative to where it was, not to where it was found. */
+		free(file->path);
+		file->path = xstrdup(path);
+	}
+	return file;
+}
+
+struct object *object_set_recorded_file(struct object_set *set, const char *path,
+					const struct build_id *build_id)
+{
+	struct object_key key = { .build_id = build_id_of(build_id->bytes, build_id->size),
+				  .origin = ORIGIN_RECORDED_FILE,
+				  .is_foreign = set->is_foreign && !build_id->size };
+	struct object_entry *entry = object_set_entry(set, &key, path);
+
+	if (!entry->object) {
+		AUTO_FREE char *plain = path_without_deleted(path);
+
+		entry->object =
+			object_set_add_file(set, plain, find_recorded_file(set, plain, build_id),
+					    set->recorded, build_id);
+	}
+	return entry->object;
+}
+
+static bool find_jit_symbol(void *map, uint64_t addr, struct symbol *out)
+{
+	return perf_map_find(map, addr, out);
+}
+
+static void finish_jit(void *map)
+{
+	perf_map_update(map);
+}
+
+static void free_jit(void *map)
+{
+	perf_map_free(map);
+}
+
+struct object *object_set_add_jit(struct object_set *set, pid_t pid, struct perf_map *map)
+{
+	static const struct object_operations operations = { .symbol = find_jit_symbol,
+							     .finish = finish_jit,
+							     .free = free_jit };
+	struct object_body body = { .kind = OBJECT_JIT, .operations = &operations, .self = map };
+	AUTO_FREE char *path = xasprintf("/tmp/perf-%d.map", pid);
+	struct object *object = object_set_add(set, path, &body);
+
+	/* One name for all, so that runs with different pids can be compared and merged. */
+	object->info.name = "[jit]";
+	return object;
+}
+
+struct object *object_set_recorded_jit(struct object_set *set, pid_t pid)
+{
+	struct object_key key = { .number = pid,
+				  .origin = ORIGIN_RECORDED_JIT,
+				  .is_foreign = set->is_foreign };
+	struct object_entry *entry = object_set_entry(set, &key, "");
+
+	if (!entry->object) {
+		struct perf_map_origin origin = { set->recorded, pid, -1, 0 };
+		struct perf_map *map = perf_map_new(are_paths_trusted(set) ? &origin : NULL);
+
+		perf_map_close(map);
+		entry->object = object_set_add_jit(set, pid, map);
+	}
+	return entry->object;
+}

@@ -1,0 +1,85 @@
+#include "binary/symbol_table.h"
+
+#include <string.h>
+
+#include "base/array.h"
+
+/* How many entry points within a function are passed over to find the function itself. */
+enum {
+	MAX_NESTED = 16
+};
+
+static int compare_starts(const void *left, const void *right)
+{
+	const struct raw_symbol *a = left, *b = right;
+
+	return COMPARE(a->start, b->start);
+}
+
+/* Prefers the name that a programmer would have called: malloc, not __libc_malloc. */
+static int compare_aliases(const struct raw_symbol *a, const struct raw_symbol *b)
+{
+	if (!a->name || !b->name)
+		return COMPARE(!a->name, !b->name);
+	return COMPARE(a->is_unsized, b->is_unsized) ?: COMPARE(b->rank, a->rank) ?:
+	       COMPARE(strspn(a->name, "_"), strspn(b->name, "_")) ?:
+	       COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@")) ?: strcmp(a->name, b->name);
+}
+
+static bool is_sorted(const struct raw_symbol *symbols)
+{
+	for (size_t i = 1; i < arrlenu(symbols); i++)
+		if (symbols[i].start < symbols[i - 1].start)
+			return false;
+	return true;
+}
+
+void symbol_table_seal(struct symbol_table *table)
+{
+	struct raw_symbol *last = NULL;
+	uint64_t sized_end = 0;
+
+	if (!is_sorted(table->symbols))
+		array_sort(table->symbols, compare_starts);
+	array_for_each(symbol, table->symbols) {
+		if (last && last->start == symbol->start) {
+			if (compare_aliases(symbol, last) < 0)
+				*last = *symbol;
+		} else if (!symbol->is_unsized || symbol->start >= sized_end) {
+			if (last && last->is_unsized)
+				last->size = MIN(last->size, symbol->start - last->start);
+			last = last ? last + 1 : table->symbols;
+			*last = *symbol;
+		}
+		if (last && !last->is_unsized)
+			sized_end = MAX(sized_end, last->start + last->size);
+	}
+	if (last)
+		stbds_header(table->symbols)->length = last + 1 - table->symbols;
+}
+
+void symbol_table_clear(struct symbol_table *table)
+{
+	arrfree(table->symbols);
+}
+
+const struct raw_symbol *symbol_table_find(const struct symbol_table *table, uint64_t addr)
+{
+	size_t low = 0;
+
+	for (size_t high = arrlenu(table->symbols); low < high;) {
+		size_t middle = low + (high - low) / 2;
+
+		if (table->symbols[middle].start <= addr)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
+		const struct raw_symbol *symbol = &table->symbols[low - back];
+
+		if (addr - symbol->start < symbol->size)
+			return symbol->name ? symbol : NULL;
+	}
+	return NULL;
+}
