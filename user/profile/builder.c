@@ -105,15 +105,20 @@ static uint32_t location_of(struct builder *builder, const struct code_addr *at)
 	return *location = append_location(builder, &place);
 }
 
+static struct place place_nowhere(const struct profile *profile, uint32_t object)
+{
+	return (struct place){ .function = { profile->objects[object].name, object,
+					     .is_unnamed = true },
+			       .symbol_offset = NO_ID };
+}
+
 static uint32_t empty_stack(struct builder *builder)
 {
 	if (builder->nowhere == NO_ID) {
 		uint32_t name = profile_add_string(builder->profile, UNKNOWN_NAME);
 		struct profile_object row = { .name = name, .path = name, .kind = OBJECT_UNKNOWN };
-		struct place place = {
-			.function = { name, append_object(builder, NULL, row), .is_unnamed = true },
-			.symbol_offset = NO_ID,
-		};
+		struct place place =
+			place_nowhere(builder->profile, append_object(builder, NULL, row));
 
 		builder->nowhere = profile_add_stack(builder->profile, NO_ID,
 						     append_location(builder, &place));
@@ -294,26 +299,23 @@ void builder_set_info(struct builder *builder, const struct capture_info *info)
 		set_origin(builder, info->start_ns);
 }
 
-/* Making functions and frames anew leaves none that only the first pass used. */
+/* Names may have improved. Making functions and frames anew leaves none that is no longer used. */
 static void refine_locations(struct builder *builder, bool with_lines)
 {
 	struct profile *profile = builder->profile;
-	AUTO_ARRAY struct function *functions = TAKE(profile->functions);
-	AUTO_ARRAY struct frame *frames = TAKE(profile->frames);
 
+	arrclear(profile->functions);
+	arrclear(profile->frames);
 	profile_drop_index(profile);
 	array_for_each(location, profile->locations) {
 		struct object *binary = builder->binaries[location->object];
-		struct place place = { location->addr, functions[frames[location->frame].function],
-				       location->symbol_offset };
+		struct place place =
+			binary ? locate_symbol(profile, location->object, binary, location->addr)
+			       : place_nowhere(profile, location->object);
 		struct source_frame source[MAX_INLINE_DEPTH];
-		size_t depth = 0;
+		size_t depth =
+			binary && with_lines ? object_source(binary, location->addr, source) : 0;
 
-		if (binary &&
-		    (place.function.is_unnamed || object_info(binary)->kind == OBJECT_JIT))
-			place = locate_symbol(profile, location->object, binary, location->addr);
-		if (binary && with_lines)
-			depth = object_source(binary, location->addr, source);
 		*location = locate_frames(profile, &place, source, depth);
 	}
 }

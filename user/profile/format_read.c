@@ -1,10 +1,15 @@
 #include <inttypes.h>
+#include <sys/mman.h>
 #include <xxhash.h>
 #include <zstd.h>
 
 #include "profile/columns.h"
 #include "profile/format.h"
 #include "profile/validate.h"
+
+enum {
+	MIN_POPULATED_BYTES = 256 << 10
+};
 
 struct section {
 	struct row_span span;
@@ -158,6 +163,18 @@ static int count_rows(struct contents *contents, struct error *err)
 	return 0;
 }
 
+/* Taking a large table's pages one fault at a time costs more than decoding it. */
+static void allocate_rows(struct profile *profile, enum table_id table, size_t count)
+{
+	schema_resize(profile, table, count);
+	if (count * schema[table].row_size < MIN_POPULATED_BYTES)
+		return;
+
+	uintptr_t start = roundup((uintptr_t)schema_row(profile, table, 0), getpagesize());
+	uintptr_t end = (uintptr_t)schema_row(profile, table, count);
+	madvise((void *)start, end - start, MADV_POPULATE_WRITE);
+}
+
 static void decompressor_free(ZSTD_DCtx **zstd)
 {
 	ZSTD_freeDCtx(*zstd);
@@ -176,8 +193,8 @@ static int decode_sections(const struct contents *contents, bool only_samples,
 
 		if (only_samples && schema[table].life != LIFE_STREAMED)
 			continue;
-		if (table != TABLE_STRINGS)
-			schema_resize(profile, table, contents->rows[table]);
+		if (table != TABLE_STRINGS && !section->span.first)
+			allocate_rows(profile, table, contents->rows[table]);
 		arrsetlen(raw, section->raw_size);
 
 		struct reader in = reader_of(raw, section->raw_size);

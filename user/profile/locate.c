@@ -8,18 +8,16 @@
 struct profile_object locate_object(struct profile *profile, struct object *binary)
 {
 	const struct object_info *info = object_info(binary);
-	char build_id[2 * BUILD_ID_MAX + 1] = "";
+	char build_id[BUILD_ID_TEXT_SIZE];
 	struct code_segment segment;
 
-	for (size_t i = 0; i < info->build_id.size; i++)
-		snprintf(&build_id[2 * i], 3, "%02x", info->build_id.bytes[i]);
 	return (struct profile_object){
 		.load_base = info->load_base,
 		.code_base = object_code_segment(binary, 0, &segment) ? segment.addr : 0,
 		.mtime_ns = info->build_id.size ? 0 : info->mtime_ns,
 		.name = profile_add_string(profile, info->name),
 		.path = profile_add_string(profile, info->path),
-		.build_id = profile_add_string(profile, build_id),
+		.build_id = profile_add_string(profile, build_id_format(&info->build_id, build_id)),
 		.kind = info->kind,
 		.is_missing = info->is_missing,
 		.is_32_bit = info->is_32_bit,

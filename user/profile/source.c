@@ -1,11 +1,11 @@
 #include "profile/source.h"
 
-#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "binary/file_access.h"
 
 uint32_t source_hash_line(const char *line)
 {
@@ -61,14 +61,11 @@ struct source *source_read(int fd)
 
 struct source *source_open(const char *path, const struct identity *user)
 {
-	AS_IDENTITY(user);
-	struct stat status;
+	AUTO(file_access) *access = file_access_at("/", user);
+	AUTO_FREE char *folder = path[0] == '/' ? NULL : getcwd(NULL, 0);
+	AUTO_FREE char *absolute = xasprintf("%s/%s", folder ?: "", path);
+	AUTO_FD int fd = file_access_open(access, absolute);
 
-	/* Merely opening a device can have effects. */
-	if (stat(path, &status) < 0 || !S_ISREG(status.st_mode))
-		return NULL;
-
-	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 	return source_read(fd);
 }
 
