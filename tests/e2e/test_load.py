@@ -16,7 +16,8 @@ def test_folded_text_round_trips(bpfprof):
 
 
 def test_untidy_folded_text_gives_the_same_report(bpfprof):
-    (bpfprof.dir / "with space.txt").write_bytes(("\ufeff\n" + FOLDED).replace("\n", "\r\n\r\n").encode())
+    untidy = ("\ufeff\n" + FOLDED).replace("\n", "\r\n\r\n")
+    (bpfprof.dir / "with space.txt").write_bytes(untidy.encode())
     assert bpfprof.json("-i", "with space.txt") == bpfprof.json("-i", "-", input=FOLDED)
 
 

@@ -24,7 +24,7 @@ int main(int argc, char **argv)
 
 @pytest.fixture
 def spin(bpfprof):
-    """A program that runs for as many milliseconds of CPU time as its argument says, or for ever."""
+    """A program that runs for the milliseconds of CPU time in its argument, or for ever."""
     return bpfprof.build("spin", source=SPIN)
 
 
@@ -43,7 +43,8 @@ def test_the_saved_profile_gives_the_same_report_without_the_binary(bpfprof, spi
     spin.unlink()
     assert percent_with(live, ";main;spin") > 50
     assert bpfprof.folded() == live
-    assert bpfprof.folded("-i", "-", stdin=open(bpfprof.dir / "bpfprof.data")) == live
+    with open(bpfprof.dir / "bpfprof.data") as saved:
+        assert bpfprof.folded("-i", "-", stdin=saved) == live
     assert "cmp" in bpfprof.run("--annotate=spin").stdout
 
 
@@ -148,7 +149,8 @@ def test_memory_does_not_grow_with_time(bpfprof, spin):
 
     def heap_kib_after(seconds):
         wait_until(lambda: cpu_seconds(target.pid) > start + seconds)
-        return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[1])
+        status = Path(f"/proc/{recorder.pid}/status").read_text()
+        return int(re.search(r"RssAnon:\s*(\d+)", status)[1])
 
     # The 90,000 samples in between take 5 MB, and their branch records several times as much.
     early = heap_kib_after(1)

@@ -31,7 +31,10 @@ static void try_file(const uint8_t *file, size_t size)
 	AUTO_ARRAY uint8_t *saved = made_file(profile);
 	if (made_read(saved, arrlenu(saved), &again, &err) < 0 || made_difference(profile, again))
 		abort();
-	profile_merge(again, profile, &err);
+
+	struct merge merge = merge_begin(again);
+	merge_add(&merge, profile);
+	merge_end(&merge, &err);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -51,9 +54,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	}
 	AUTO_FREE uint8_t *sections = memory_copy(valid, arrlenu(valid));
 	for (struct reader edits = reader_of(data, size); reader_left(&edits);) {
-		size_t at = reader_u16(&edits) % arrlenu(valid);
+		size_t at = reader_u16(&edits) % (arrlenu(valid) + 1);
+		uint8_t byte = reader_u8(&edits);
 
-		sections[at] = reader_u8(&edits);
+		if (at < arrlenu(valid))
+			sections[at] = byte;
 	}
 
 	AUTO_ARRAY uint8_t *file = made_pack(sections, arrlenu(valid));

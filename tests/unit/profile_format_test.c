@@ -153,7 +153,7 @@ static void an_unfinished_file_opens_as_of_its_last_commit(UNUSED void **state)
 	for (size_t size = ends[0] - 1; size <= file.size; size++) {
 		AUTO(profile) *read = NULL;
 
-		commits += size == ends[commits];
+		commits += commits < ARRAY_SIZE(ends) && size == ends[commits];
 		assert_int_equal(made_read(file.data, size, &read, &err), commits ? 0 : -1);
 		if (read) {
 			assert_int_equal(arrlenu(read->samples), 10 * commits);

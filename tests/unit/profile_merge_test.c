@@ -67,9 +67,11 @@ static uint64_t lost(const struct profile *profile)
 
 static void merge(struct profile *into, const struct profile *from)
 {
+	struct merge sum = merge_begin(into);
 	struct error err;
 
-	if (profile_merge(into, from, &err) < 0)
+	merge_add(&sum, from);
+	if (merge_end(&sum, &err) < 0)
 		fail_msg("%s", err.message);
 }
 
@@ -157,7 +159,10 @@ static void a_sum_that_overflows_is_refused(UNUSED void **state)
 	struct error err;
 
 	sum->samples[0].period = other->samples[0].period = INT64_MAX;
-	assert_int_equal(profile_merge(sum, other, &err), -1);
+
+	struct merge both = merge_begin(sum);
+	merge_add(&both, other);
+	assert_int_equal(merge_end(&both, &err), -1);
 }
 
 int main(void)

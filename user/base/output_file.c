@@ -235,6 +235,11 @@ const char *output_file_abandon(struct output_file *file)
 	return file->partial_path;
 }
 
+static int may_be_partial(const struct dirent *entry)
+{
+	return strstr(entry->d_name, PARTIAL_SUFFIX) != NULL;
+}
+
 static bool is_partial_name(const char *name, const char *final_name)
 {
 	size_t length = strlen(final_name);
@@ -269,17 +274,15 @@ char **output_file_leftovers(const char *path, const struct identity *user)
 	if (find_folder(file, &ignored) < 0)
 		return NULL;
 
-	AUTO_FD int fd = openat(file->dir_fd, ".", O_RDONLY | O_CLOEXEC);
-	DIR *folder = fd < 0 ? NULL : fdopendir(fd);
-	if (!folder)
-		return NULL;
-	fd = -1;
-	for (const struct dirent *entry; (entry = readdir(folder));) {
+	AUTO_FREE struct dirent **entries = NULL;
+	int count = scandirat(file->dir_fd, ".", &entries, may_be_partial, alphasort);
+	for (int i = 0; i < count; i++) {
+		AUTO_FREE struct dirent *entry = entries[i];
+
 		if (is_partial_name(entry->d_name, file->name) &&
 		    is_left_over(file->dir_fd, entry->d_name))
 			arrput(leftovers, xasprintf("%s%s", file->real_path,
 						    entry->d_name + strlen(file->name)));
 	}
-	closedir(folder);
 	return leftovers;
 }

@@ -143,12 +143,12 @@ static void add_lines(struct saver *saver, struct place place, const uint64_t *s
 	struct profile *profile = saver->profile;
 	struct object *binary = saver->binaries[place.function.object];
 	struct source_frame frames[MAX_INLINE_DEPTH], last[MAX_INLINE_DEPTH];
-	size_t count = object_dwarf(binary) ? arrlenu(starts) : 1, last_depth = SIZE_MAX;
+	size_t count = MIN(arrlenu(starts), object_dwarf(binary) ? SIZE_MAX : 1), last_depth = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		size_t depth = object_source(binary, starts[i], frames);
 
-		if (depth == last_depth && are_same_frames(frames, last, depth))
+		if (i > 0 && depth == last_depth && are_same_frames(frames, last, depth))
 			continue;
 		memcpy(last, frames, depth * sizeof(*frames));
 		last_depth = depth;

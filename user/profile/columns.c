@@ -173,7 +173,7 @@ bool columns_decode(struct reader *in, const struct row_span *span, struct profi
 {
 	const struct table_schema *table = &schema[span->table];
 	_Alignas(uint64_t) char tile[TILE_ROWS * MAX_ROW_SIZE];
-	struct column columns[MAX_ROW_SIZE];
+	struct column columns[MAX_ROW_SIZE] = { 0 };
 	uint64_t values[TILE_ROWS];
 
 	if (span->table == TABLE_STRINGS)

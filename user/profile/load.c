@@ -66,21 +66,29 @@ int profile_load(const char *path, const struct load_options *options, struct pr
 	return read_any(fd, options, out, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
+static int merge_files(struct profile *into, const char *const *paths, size_t count,
+		       const struct load_options *options, struct error *err)
+{
+	struct merge merge = merge_begin(into);
+
+	for (size_t i = 0; i < count; i++) {
+		AUTO(profile) *next = NULL;
+
+		if (profile_load(paths[i], options, &next, err) < 0)
+			return -1;
+		merge_add(&merge, next);
+	}
+	return merge_end(&merge, err) < 0 ? error_wrap(err, "cannot merge these files") : 0;
+}
+
 int profile_load_all(const char *const *paths, size_t count, const struct load_options *options,
 		     struct profile **out, struct error *err)
 {
 	AUTO(profile) *sum = NULL;
 
-	if (profile_load(paths[0], options, &sum, err) < 0)
+	if (profile_load(paths[0], options, &sum, err) < 0 ||
+	    (count > 1 && merge_files(sum, paths + 1, count - 1, options, err) < 0))
 		return -1;
-	for (size_t i = 1; i < count; i++) {
-		AUTO(profile) *next = NULL;
-
-		if (profile_load(paths[i], options, &next, err) < 0)
-			return -1;
-		if (profile_merge(sum, next, err) < 0)
-			return error_wrap(err, "cannot merge %s", paths[i]);
-	}
 	*out = TAKE(sum);
 	return 0;
 }

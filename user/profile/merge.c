@@ -46,6 +46,11 @@ static void combine_events(struct profile_event *kept, const struct profile_even
 		kept->frequency_hz = kept->period = 0;
 }
 
+static void combine_losses(struct loss *kept, const struct loss *other)
+{
+	kept->count += MIN(other->count, UINT64_MAX - kept->count);
+}
+
 /* A file that differs between the recordings can be trusted for neither. */
 static void combine_source_files(const struct merger *merger, struct source_file *kept,
 				 const struct source_file *other)
@@ -62,7 +67,7 @@ static void combine(const struct merger *merger, enum table_id table, void *kept
 	if (table == TABLE_EVENTS)
 		combine_events(kept, other);
 	else if (table == TABLE_LOSSES)
-		((struct loss *)kept)->count += ((const struct loss *)other)->count;
+		combine_losses(kept, other);
 	else if (table == TABLE_SOURCE_FILES)
 		combine_source_files(merger, kept, other);
 }
@@ -103,10 +108,15 @@ static uint64_t end_time_ns(const struct profile *profile)
 	return end_ns;
 }
 
-int profile_merge(struct profile *into, const struct profile *from, struct error *err)
+struct merge merge_begin(struct profile *into)
 {
+	return (struct merge){ into, end_time_ns(into) };
+}
+
+void merge_add(struct merge *merge, const struct profile *from)
+{
+	struct profile *into = merge->into;
 	struct merger merger = { .into = into, .from = from };
-	uint64_t shift_ns = end_time_ns(into);
 	size_t first_new = arrlenu(into->samples);
 
 	for (enum table_id table = 0; table < TABLE_COUNT; table++) {
@@ -116,8 +126,13 @@ int profile_merge(struct profile *into, const struct profile *from, struct error
 	for (enum table_id table = 0; table < TABLE_COUNT; table++)
 		free(merger.new_ids[table]);
 	for (size_t id = first_new; id < arrlenu(into->samples); id++)
-		into->samples[id].time_ns += shift_ns;
-	code_sort(into);
-	profile_drop_index(into);
-	return profile_validate(into, err);
+		into->samples[id].time_ns += merge->end_ns;
+	merge->end_ns += end_time_ns(from);
+}
+
+int merge_end(const struct merge *merge, struct error *err)
+{
+	code_sort(merge->into);
+	profile_drop_index(merge->into);
+	return profile_validate(merge->into, err);
 }

@@ -1,5 +1,5 @@
 /*
- * Adds one profile to another. Events are matched by name, and objects by path and build id. The
+ * Adds profiles to a first one. Events are matched by name, and objects by path and build id. The
  * recordings are laid end to end in time.
  */
 #pragma once
@@ -7,5 +7,13 @@
 #include "base/error.h"
 #include "profile/profile.h"
 
-/* Fails if the sum goes past a limit; `into` is then fit only to be freed. */
-int profile_merge(struct profile *into, const struct profile *from, struct error *err);
+struct merge {
+	struct profile *into; /* not fit to read until the merge has ended */
+	uint64_t end_ns;
+};
+
+struct merge merge_begin(struct profile *into);
+void merge_add(struct merge *merge, const struct profile *from);
+
+/* Fails if the sum goes past a limit; it is then fit only to be freed. */
+int merge_end(const struct merge *merge, struct error *err);
