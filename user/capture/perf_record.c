@@ -188,3 +188,16 @@ enum perf_record_kind perf_record_decode(const struct perf_event_attr *attr,
 	enum perf_record_kind kind = decode_side_band(header, &in, out);
 	return in.failed ? RECORD_MALFORMED : kind;
 }
+
+bool perf_path_is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = { "//anon", "/anon_hugepage", "/dev/zero", "/SYSV" };
+
+	if (path[0] != '/')
+		return strcmp(path, "[vdso]") != 0;
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	}
+	return false;
+}

@@ -55,3 +55,6 @@ uint64_t perf_record_time(const struct perf_event_attr *attr, const void *record
 
 /* The id of the record's event, or 0 if it has none. Any event of a recording serves as `attr`. */
 uint64_t perf_record_id(const struct perf_event_attr *attr, const void *record);
+
+/* Whether a mapping of this name has no file behind it. The vDSO counts as a file. */
+bool perf_path_is_anonymous(const char *path);
