@@ -9,6 +9,6 @@ typedef void event_fn(void *context, const struct event *event);
 /* Yields the names of the process's threads and its executable mappings, as they are now. */
 void live_maps_describe(struct object_set *objects, pid_t pid, event_fn *yield, void *context);
 
-/* Makes the EVENT_MAP for an mmap record. `space` is that of the process just before it. */
-void live_maps_follow(struct object_set *objects, struct address_space *space,
-		      const struct perf_mmap *mmap, struct event *event);
+/* Makes `event`, whose task and time are set, the EVENT_MAP for an executable mapping. */
+void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap,
+		      struct event *event);

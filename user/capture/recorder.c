@@ -93,12 +93,10 @@ static void deliver_perf_record(struct recorder *recorder, const struct perf_eve
 
 	switch (perf_record_decode(attr, header, &record)) {
 	case RECORD_MMAP:
-		if (!record.mmap.is_executable)
+		if (!record.mmap.is_executable || record.mmap.is_kernel)
 			break;
 		ensure_described(recorder, event->task.pid);
-		live_maps_follow(recorder->objects,
-				 tasks_space(resolver_tasks(recorder->resolver), event->task.pid),
-				 &record.mmap, event);
+		live_maps_follow(recorder->objects, &record.mmap, event);
 		feed(recorder, event);
 		break;
 	case RECORD_EVENT:
