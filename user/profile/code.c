@@ -234,10 +234,12 @@ static void hash_source(struct profile *profile, const struct used_file *file)
 
 static void hash_sources(struct saver *saver)
 {
-	array_for_each(known, saver->profile->source_files)
-		idmap_remove(&saver->file_by_path, known->path);
+	AUTO_IDMAP struct idmap known = { 0 };
+
+	array_for_each(file, saver->profile->source_files)
+		*idmap_slot(&known, file->path) = 0;
 	array_for_each(file, saver->files) {
-		if (idmap_get(&saver->file_by_path, file->path) != NO_ID)
+		if (idmap_get(&known, file->path) == NO_ID)
 			hash_source(saver->profile, file);
 	}
 }
