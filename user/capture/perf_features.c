@@ -34,18 +34,6 @@ static const char *read_text(struct reader *in)
 	return reader_string(&padded);
 }
 
-/* Before it kept their size, perf padded the shorter kinds of id with zeros. */
-static uint8_t unpadded_size(const uint8_t *bytes)
-{
-	static const uint8_t zeros[BUILD_ID_MAX], sizes[] = { 0, 8, 16 };
-
-	for (size_t i = 0; i < ARRAY_SIZE(sizes); i++) {
-		if (memcmp(bytes + sizes[i], zeros, BUILD_ID_MAX - sizes[i]) == 0)
-			return sizes[i];
-	}
-	return BUILD_ID_MAX;
-}
-
 void perf_features_add_build_id(struct perf_header *header, const struct framed_record *record)
 {
 	unsigned cpu_mode = record->header.misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -53,15 +41,15 @@ void perf_features_add_build_id(struct perf_header *header, const struct framed_
 
 	reader_bytes(&in, sizeof(uint32_t)); /* the pid of a guest */
 	const uint8_t *bytes = reader_bytes(&in, BUILD_ID_MAX);
-	struct build_id id = { .size = reader_u32(&in) };
+	uint8_t size = reader_u32(&in);
 	const char *path = reader_string(&in);
 	if (!path || cpu_mode == PERF_RECORD_MISC_GUEST_KERNEL ||
 	    cpu_mode == PERF_RECORD_MISC_GUEST_USER)
 		return;
-	if (!(record->header.misc & MISC_HAS_BUILD_ID_SIZE))
-		id.size = unpadded_size(bytes);
-	id.size = MIN(id.size, BUILD_ID_MAX);
-	memcpy(id.bytes, bytes, id.size);
+
+	/* Before it kept their size, perf padded short ids with zeros. */
+	struct build_id id = build_id_of(
+		bytes, record->header.misc & MISC_HAS_BUILD_ID_SIZE ? size : BUILD_ID_MAX);
 
 	/* perf files the kernel under the path of its vmlinux, if it found one. */
 	if (cpu_mode == PERF_RECORD_MISC_KERNEL && path[0] == '/' && !strstr(path, ".ko"))
@@ -70,7 +58,7 @@ void perf_features_add_build_id(struct perf_header *header, const struct framed_
 	uint32_t index = intern_string(header->build_id_paths, path);
 	if (index == arrlenu(header->build_ids))
 		arrput(header->build_ids, id);
-	else if (memcmp(&header->build_ids[index], &id, sizeof(id)) != 0)
+	else if (!build_id_matches(&header->build_ids[index], &id))
 		/* The file changed while perf ran. No real file has this id, so none is trusted. */
 		header->build_ids[index] = (struct build_id){ .size = 1 };
 }

@@ -67,10 +67,8 @@ static void read_file_identity(uint16_t misc, struct reader *in, struct perf_mma
 		uint8_t size = reader_u32(in);
 		const void *bytes = reader_bytes(in, BUILD_ID_MAX);
 
-		if (bytes && size <= BUILD_ID_MAX) {
-			mmap->build_id.size = size;
-			memcpy(mmap->build_id.bytes, bytes, size);
-		}
+		if (bytes)
+			mmap->build_id = build_id_of(bytes, size);
 	} else {
 		mmap->major = reader_u32(in);
 		mmap->minor = reader_u32(in);
