@@ -185,6 +185,7 @@ static void the_loader_entry_is_a_root(void **state)
 	assert_int_equal(unwind_table_find(image.table, 0)->kind, UNWIND_NO_RULE);
 }
 
+/* libc is no yardstick here: the unwind data of its multi-precision assembly is itself wrong. */
 static void inferred_frames_agree_with_the_compiler(void **state)
 {
 	AUTO_IMAGE whole = image_read(*state);
@@ -229,7 +230,7 @@ int main(void)
 		cmocka_unit_test_prestate(inferred_frames_agree_with_the_compiler,
 					  LIBRARIES "libsqlite3.so.0"),
 		cmocka_unit_test_prestate(inferred_frames_agree_with_the_compiler,
-					  LIBRARIES "libc.so.6"),
+					  LIBRARIES "libzstd.so.1"),
 	};
 
 	elf_version(EV_CURRENT);

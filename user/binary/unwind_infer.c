@@ -105,6 +105,9 @@ static bool follow(struct gap *gap, struct trial *trial, struct path path)
 	if (!gap->decodes_left || !x86_decode(&gap->code, path.addr, &next))
 		return false;
 	gap->decodes_left--;
+	/* Padding after a call is a sign that the function ends there. */
+	if (arrlenu(gap->steps) == trial->first_step && next.decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
+		trial->is_borne_out = false;
 
 	struct step step = { path.frame, path.addr - gap->code.addr, next.length,
 			     .is_indirect_jump = next.flow == FLOW_INDIRECT_JUMP };
@@ -162,6 +165,20 @@ static bool explore(struct gap *gap, uint64_t addr, struct x86_frame frame)
 	return true;
 }
 
+/* Where code that is run into from above ends: no function or case starts within it. */
+static uint64_t skip_block(const struct gap *gap, uint64_t addr)
+{
+	struct x86_instruction next;
+
+	while (x86_decode_flow(&gap->code, addr, &next) && !step_at(gap, addr)) {
+		addr += next.length;
+		if (next.flow != FLOW_NEXT && next.flow != FLOW_CONDITIONAL &&
+		    next.flow != FLOW_SYSTEM)
+			break;
+	}
+	return addr;
+}
+
 /* Code that nothing known leads to is a case of the last switch, or else a new function. */
 static void sweep(struct gap *gap)
 {
@@ -183,7 +200,7 @@ static void sweep(struct gap *gap)
 		} else if (!(at_switch.depth && explore(gap, addr, at_switch)) &&
 			   !explore(gap, addr, on_entry)) {
 			at_switch = on_entry;
-			addr += next.length;
+			addr = skip_block(gap, addr);
 		}
 	}
 }
