@@ -14,13 +14,17 @@
 /* In place of a function: the parent of all stacks that did not reach their root. */
 #define FUNCTION_INCOMPLETE (NO_ID - 1)
 
+/* What is shown for a name that is not known. */
+#define UNKNOWN_NAME "[unknown]"
+
 struct call_node {
-	struct weight total;	 /* with its descendants */
-	uint32_t function;	 /* functions, or FUNCTION_INCOMPLETE; none for the root */
-	uint32_t parent;	 /* none for the root */
-	uint32_t end;		 /* the first node after its descendants */
-	uint32_t depth : 31;	 /* 0 for the root */
-	uint32_t is_inlined : 1; /* into its caller, in every stack that passes here */
+	struct weight total;	   /* with its descendants */
+	uint32_t function;	   /* functions, or FUNCTION_INCOMPLETE; none for the root */
+	uint32_t parent;	   /* none for the root */
+	uint32_t end;		   /* the first node after its descendants */
+	uint32_t depth : 30;	   /* 0 for the root */
+	uint32_t is_inlined : 1;   /* into its caller, in every stack that passes here */
+	uint32_t is_recursive : 1; /* calls of itself were folded into it */
 };
 
 _Static_assert(sizeof(struct call_node) <= 32, "a call-tree node must stay small");
@@ -29,6 +33,7 @@ struct call_tree {
 	const struct profile *profile;
 	struct call_node *nodes; /* growable array */
 	uint32_t max_depth;
+	uint32_t nodes_left_out; /* at least; their own descendants were never visited */
 };
 
 /*
@@ -50,6 +55,14 @@ struct call_tree *call_tree_bottom_up(const struct call_tree *tree, uint64_t min
  */
 struct call_tree *call_tree_callers(const struct call_tree *tree, const bool *is_chosen,
 				    uint64_t min_period);
+
+enum call_fold {
+	FOLD_RECURSION = 1, /* a function's direct calls of itself */
+	FOLD_KERNEL = 2,    /* the kernel's work for a user-space function */
+};
+
+/* A simpler top-down tree, in which such nodes are one with their callers. */
+struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds);
 
 void call_tree_free(struct call_tree *tree);
 DEFINE_AUTO(call_tree)

@@ -3,6 +3,8 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "analysis/sample_list.h"
+
 struct report *report_new(void)
 {
 	struct report *report = NEW(struct report);
@@ -24,6 +26,7 @@ void report_free(struct report *report)
 	arrfree(report->headlines);
 	arrfree(report->fields);
 	arrfree(report->notes);
+	sample_list_free(report->samples);
 	intern_free(report->storage);
 	free(report);
 }
@@ -53,6 +56,13 @@ struct cell report_list(struct report *report, const uint32_t *items, size_t cou
 			      .list = keep(report, items, count * sizeof(*items)) };
 }
 
+struct cell report_path(struct report *report, const char *const *names, size_t count)
+{
+	return (struct cell){ .kind = CELL_PATH,
+			      .list_size = count,
+			      .path = keep(report, names, count * sizeof(*names)) };
+}
+
 void report_add_line(const char ***lines, const char *line)
 {
 	arrput(*lines, line);
@@ -69,7 +79,10 @@ struct table *report_add_table(struct report *report, const char *key, const cha
 	struct table *table = NEW(struct table);
 
 	*table = (struct table){
-		.key = key, .title = title, .columns = columns, .column_count = column_count
+		.key = key,
+		.title = title,
+		.columns = keep(report, columns, column_count * sizeof(*columns)),
+		.column_count = column_count,
 	};
 	arrput(report->tables, table);
 	return table;
@@ -81,4 +94,13 @@ struct row *table_add_row(struct table *table, const struct cell *cells)
 	       table->column_count * sizeof(*cells));
 	arrput(table->rows, ((struct row){ 0, TONE_PLAIN }));
 	return &arrlast(table->rows);
+}
+
+bool table_is_tree(const struct table *table)
+{
+	for (size_t i = 0; i < table->column_count; i++) {
+		if (table->columns[i].flags & COLUMN_INDENT)
+			return true;
+	}
+	return false;
 }

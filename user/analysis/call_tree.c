@@ -1,0 +1,352 @@
+#include "analysis/call_tree.h"
+
+#include <string.h>
+
+/* A tree while it grows. Nodes are in the order in which they were added, so parents come first. */
+struct draft_node {
+	struct weight weight;
+	uint32_t function, parent;
+	uint32_t first_child; /* 0 if it has none */
+	bool is_inlined, is_recursive;
+};
+
+struct draft {
+	const struct profile *profile;
+	struct draft_node *nodes;
+	struct idmap later_children; /* most nodes have one child, and never touch this */
+};
+
+static struct draft draft_of(const struct profile *profile)
+{
+	struct draft draft = { .profile = profile };
+
+	arrput(draft.nodes, ((struct draft_node){ .function = NO_ID, .parent = NO_ID }));
+	return draft;
+}
+
+static uint32_t draft_child(struct draft *draft, uint32_t parent, uint32_t function,
+			    bool is_inlined)
+{
+	uint32_t *child = &draft->nodes[parent].first_child;
+
+	if (*child && draft->nodes[*child].function != function)
+		child = idmap_slot(&draft->later_children, idmap_pair(parent, function));
+	if (*child && *child != NO_ID) {
+		draft->nodes[*child].is_inlined &= is_inlined;
+		return *child;
+	}
+
+	struct draft_node node = { .function = function,
+				   .parent = parent,
+				   .is_inlined = is_inlined };
+	*child = arrlenu(draft->nodes);
+	arrput(draft->nodes, node);
+	return arrlenu(draft->nodes) - 1;
+}
+
+/* Turns each node's own weight into that of its subtree. */
+static void draft_sum(struct draft *draft)
+{
+	for (size_t i = arrlenu(draft->nodes) - 1; i > 0; i--)
+		weight_merge(&draft->nodes[draft->nodes[i].parent].weight, draft->nodes[i].weight);
+}
+
+static int compare_siblings(const void *a, const void *b, void *context)
+{
+	const struct draft *draft = context;
+	const struct draft_node *x = &draft->nodes[*(const uint32_t *)a];
+	const struct draft_node *y = &draft->nodes[*(const uint32_t *)b];
+
+	return weight_compare(x->weight, y->weight)
+		       ?: function_compare(draft->profile, x->function, y->function);
+}
+
+/* What is needed to lay out one node of a draft. */
+struct placement {
+	uint32_t descendants;
+	uint32_t last_child, earlier_sibling; /* 0 ends the list */
+	uint32_t index;			      /* in the finished tree; 0 if left out */
+};
+
+static struct placement *link_siblings(const struct draft *draft, uint64_t min_period)
+{
+	struct placement *places = xcalloc(arrlenu(draft->nodes), sizeof(*places));
+
+	for (size_t i = arrlenu(draft->nodes) - 1; i > 0; i--) {
+		struct placement *parent = &places[draft->nodes[i].parent];
+
+		if (draft->nodes[i].weight.period < min_period)
+			continue;
+		parent->descendants += places[i].descendants + 1;
+		places[i].earlier_sibling = parent->last_child;
+		parent->last_child = i;
+	}
+	return places;
+}
+
+/* Writes a node's children to the tree, leaving room after each for its descendants. */
+static void place_children(struct draft *draft, struct placement *places, uint32_t parent,
+			   uint32_t **children, struct call_tree *tree)
+{
+	uint32_t parent_index = places[parent].index;
+	uint32_t depth = tree->nodes[parent_index].depth + 1;
+	uint32_t index = parent_index + 1;
+
+	arrclear(*children);
+	for (uint32_t child = places[parent].last_child; child;
+	     child = places[child].earlier_sibling)
+		arrput(*children, child);
+	if (arrlenu(*children) > 1)
+		qsort_r(*children, arrlenu(*children), sizeof(**children), compare_siblings, draft);
+
+	array_for_each(child, *children) {
+		const struct draft_node *node = &draft->nodes[*child];
+
+		places[*child].index = index;
+		tree->nodes[index] = (struct call_node){
+			.total = node->weight,
+			.function = node->function,
+			.parent = parent_index,
+			.end = index + 1 + places[*child].descendants,
+			.depth = depth,
+			.is_inlined = node->is_inlined,
+			.is_recursive = node->is_recursive,
+		};
+		index = tree->nodes[index].end;
+		tree->max_depth = MAX(tree->max_depth, depth);
+	}
+}
+
+/* Frees the draft, and renumbers `count` references to its nodes. */
+static struct call_tree *draft_finish(struct draft *draft, uint64_t min_period,
+				      uint32_t *references, size_t count)
+{
+	idmap_clear(&draft->later_children);
+
+	AUTO_FREE struct placement *places = link_siblings(draft, min_period);
+	AUTO_ARRAY uint32_t *children = NULL;
+	struct call_tree *tree = NEW(struct call_tree);
+	struct call_node root = { .total = draft->nodes[0].weight,
+				  .function = NO_ID,
+				  .parent = NO_ID,
+				  .end = places[0].descendants + 1 };
+
+	tree->profile = draft->profile;
+	tree->nodes_left_out = arrlenu(draft->nodes) - root.end;
+	arrsetcap(tree->nodes, root.end);
+	arrput(tree->nodes, root);
+	arrsetlen(tree->nodes, root.end);
+	for (size_t i = 0; i < arrlenu(draft->nodes); i++) {
+		if (places[i].last_child)
+			place_children(draft, places, i, &children, tree);
+	}
+	for (size_t i = 0; i < count; i++)
+		references[i] = places[references[i]].index;
+	arrfree(draft->nodes);
+	return tree;
+}
+
+/*
+ * Adds a stack to the draft below `root`. `node_of` remembers, by stack, where each one ended, so
+ * only the frames that no earlier stack shared are visited.
+ */
+static uint32_t add_stack(struct draft *draft, uint32_t root, uint32_t stack, uint32_t *node_of,
+			  uint32_t **pending)
+{
+	const struct profile *profile = draft->profile;
+
+	for (; stack != NO_ID && !node_of[stack]; stack = profile->stacks[stack].parent)
+		arrput(*pending, stack);
+
+	uint32_t node = stack == NO_ID ? root : node_of[stack];
+	while (arrlenu(*pending)) {
+		stack = arrpop(*pending);
+		size_t stacks_left = arrlenu(*pending);
+		uint32_t frame = profile->locations[profile->stacks[stack].location].frame;
+
+		for (; frame != NO_ID; frame = profile->frames[frame].caller)
+			arrput(*pending, frame);
+		while (arrlenu(*pending) > stacks_left) {
+			const struct frame *next = &profile->frames[arrpop(*pending)];
+
+			node = draft_child(draft, node, next->function, next->caller != NO_ID);
+		}
+		node_of[stack] = node;
+	}
+	return node;
+}
+
+static void add_samples(struct draft *draft, const struct selection *selection, uint32_t *leaves)
+{
+	const struct profile *profile = selection->profile;
+	AUTO_FREE uint32_t *whole_nodes = xcalloc(arrlenu(profile->stacks), sizeof(uint32_t));
+	AUTO_FREE uint32_t *cut_nodes = xcalloc(arrlenu(profile->stacks), sizeof(uint32_t));
+	AUTO_ARRAY uint32_t *pending = NULL;
+	size_t count = arrlenu(selection->samples);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct sample *sample = &profile->samples[selection->samples[i]];
+		bool is_cut = stack_is_cut(sample->end);
+		uint32_t *node_of = is_cut ? cut_nodes : whole_nodes;
+		uint32_t leaf = node_of[sample->stack];
+
+		if (!leaf) {
+			uint32_t root =
+				is_cut ? draft_child(draft, 0, FUNCTION_INCOMPLETE, false) : 0;
+
+			leaf = add_stack(draft, root, sample->stack, node_of, &pending);
+		}
+		weight_add(&draft->nodes[leaf].weight, sample);
+		if (leaves)
+			leaves[i] = leaf;
+	}
+}
+
+struct call_tree *call_tree_new(const struct selection *selection, uint32_t *leaves)
+{
+	struct draft draft = draft_of(selection->profile);
+
+	add_samples(&draft, selection, leaves);
+	draft_sum(&draft);
+	return draft_finish(&draft, 0, leaves, leaves ? arrlenu(selection->samples) : 0);
+}
+
+struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds)
+{
+	struct draft draft = draft_of(tree->profile);
+	AUTO_FREE uint32_t *at_depth = xcalloc(tree->max_depth + 1, sizeof(*at_depth));
+
+	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
+		const struct call_node *node = &tree->nodes[i];
+		uint32_t target = at_depth[node->depth - 1];
+		uint32_t caller = draft.nodes[target].function;
+
+		if ((folds & FOLD_RECURSION) && caller == node->function)
+			draft.nodes[target].is_recursive = true;
+		else if (!(folds & FOLD_KERNEL) || caller >= FUNCTION_INCOMPLETE ||
+			 function_is_kernel(tree->profile, caller) ||
+			 !function_is_kernel(tree->profile, node->function))
+			target = draft_child(&draft, target, node->function, node->is_inlined);
+		weight_merge(&draft.nodes[target].weight, call_tree_self(tree, i));
+		at_depth[node->depth] = target;
+	}
+	draft_sum(&draft);
+	return draft_finish(&draft, 0, NULL, 0);
+}
+
+/* Some weight on its way up a top-down tree, and so down a bottom-up one. */
+struct climber {
+	struct weight weight;
+	uint32_t from, to;
+};
+
+/* All climb one level at a time, so that a node's weight is known before any go on from it. */
+static struct call_tree *climb(const struct call_tree *tree, struct climber *climbers,
+			       uint64_t min_period)
+{
+	struct draft draft = draft_of(tree->profile);
+	size_t count = arrlenu(climbers);
+
+	array_for_each(climber, climbers)
+		weight_merge(&draft.nodes[0].weight, climber->weight);
+	while (count) {
+		size_t kept = 0;
+
+		for (struct climber *climber = climbers; climber < climbers + count; climber++) {
+			const struct call_node *node = &tree->nodes[climber->from];
+
+			climber->to =
+				draft_child(&draft, climber->to, node->function, node->is_inlined);
+			climber->from = node->parent;
+			weight_merge(&draft.nodes[climber->to].weight, climber->weight);
+			draft.nodes[climber->to].is_recursive |= node->is_recursive;
+		}
+		for (size_t i = 0; i < count; i++) {
+			if (climbers[i].from &&
+			    draft.nodes[climbers[i].to].weight.period >= min_period)
+				climbers[kept++] = climbers[i];
+		}
+		count = kept;
+	}
+	return draft_finish(&draft, min_period, NULL, 0);
+}
+
+struct call_tree *call_tree_bottom_up(const struct call_tree *tree, uint64_t min_period)
+{
+	AUTO_ARRAY struct climber *climbers = NULL;
+
+	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
+		struct weight self = call_tree_self(tree, i);
+
+		if (self.samples || self.period)
+			arrput(climbers, ((struct climber){ self, i, 0 }));
+	}
+	return climb(tree, climbers, min_period);
+}
+
+struct call_tree *call_tree_callers(const struct call_tree *tree, const bool *is_chosen,
+				    uint64_t min_period)
+{
+	AUTO_ARRAY struct climber *climbers = NULL;
+
+	for (uint32_t i = 1; i < arrlenu(tree->nodes);) {
+		const struct call_node *node = &tree->nodes[i];
+
+		if (node->function == FUNCTION_INCOMPLETE || !is_chosen[node->function]) {
+			i++;
+			continue;
+		}
+		arrput(climbers, ((struct climber){ node->total, i, 0 }));
+		i = node->end;
+	}
+	return climb(tree, climbers, min_period);
+}
+
+void call_tree_free(struct call_tree *tree)
+{
+	if (tree)
+		arrfree(tree->nodes);
+	free(tree);
+}
+
+struct weight call_tree_self(const struct call_tree *tree, uint32_t node)
+{
+	const struct call_node *nodes = tree->nodes;
+	struct weight self = nodes[node].total;
+
+	for (uint32_t child = node + 1; child < nodes[node].end; child = nodes[child].end) {
+		self.samples -= nodes[child].total.samples;
+		self.period -= nodes[child].total.period;
+	}
+	return self;
+}
+
+const char *function_name(const struct profile *profile, uint32_t function)
+{
+	if (function == FUNCTION_INCOMPLETE)
+		return "[incomplete]";
+	const char *name = profile_string(profile, profile->functions[function].name);
+	return *name ? name : UNKNOWN_NAME;
+}
+
+const char *function_object_name(const struct profile *profile, uint32_t function)
+{
+	if (function == FUNCTION_INCOMPLETE)
+		return "";
+	return profile_string(profile, profile->objects[profile->functions[function].object].name);
+}
+
+bool function_is_kernel(const struct profile *profile, uint32_t function)
+{
+	return function != FUNCTION_INCOMPLETE &&
+	       profile->objects[profile->functions[function].object].kind == OBJECT_KERNEL;
+}
+
+int function_compare(const struct profile *profile, uint32_t a, uint32_t b)
+{
+	int order = strcmp(function_name(profile, a), function_name(profile, b));
+
+	if (!order)
+		order = strcmp(function_object_name(profile, a), function_object_name(profile, b));
+	return order ?: COMPARE(a, b);
+}

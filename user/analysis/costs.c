@@ -1,0 +1,121 @@
+#include "analysis/costs.h"
+
+#include "analysis/sorting.h"
+
+/*
+ * In preorder, a subtree is a range of nodes. So a stack is counted once if each tally skips the
+ * nodes before the end of the last subtree that it counted.
+ */
+struct tally {
+	uint32_t row; /* counting from 1 */
+	uint32_t counted_to;
+};
+
+/* One for each function, and a last one for FUNCTION_INCOMPLETE. */
+static struct tally *tallies_new(const struct profile *profile)
+{
+	return xcalloc(arrlenu(profile->functions) + 1, sizeof(struct tally));
+}
+
+static void count_once(struct tally *tally, const struct call_tree *tree, uint32_t node,
+		       struct weight *sum)
+{
+	if (node < tally->counted_to)
+		return;
+	weight_merge(sum, tree->nodes[node].total);
+	tally->counted_to = tree->nodes[node].end;
+}
+
+static int compare_functions(const void *a, const void *b, void *profile)
+{
+	const struct function_cost *x = a, *y = b;
+	int order = weight_compare(x->self, y->self) ?: weight_compare(x->total, y->total);
+
+	return order ?: function_compare(profile, x->function, y->function);
+}
+
+struct function_cost *costs_by_function(const struct call_tree *tree)
+{
+	AUTO_FREE struct tally *tallies = tallies_new(tree->profile);
+	struct function_cost *costs = NULL;
+
+	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
+		uint32_t function = tree->nodes[i].function;
+
+		if (function == FUNCTION_INCOMPLETE)
+			continue;
+		struct tally *tally = &tallies[function];
+		if (!tally->row) {
+			arrput(costs, (struct function_cost){ .function = function });
+			tally->row = arrlenu(costs);
+		}
+		weight_merge(&costs[tally->row - 1].self, call_tree_self(tree, i));
+		count_once(tally, tree, i, &costs[tally->row - 1].total);
+	}
+	array_sort_with(costs, compare_functions, tree->profile);
+	return costs;
+}
+
+static int compare_calls(const void *a, const void *b, void *profile)
+{
+	const struct call_cost *x = a, *y = b;
+
+	return weight_compare(x->weight, y->weight)
+		       ?: function_compare(profile, x->function, y->function);
+}
+
+static struct call_cost *costs_of_calls(const struct call_tree *tree, uint32_t function,
+					bool is_callee)
+{
+	AUTO_FREE struct tally *tallies = tallies_new(tree->profile);
+	struct call_cost *costs = NULL;
+
+	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
+		uint32_t callee = tree->nodes[i].function;
+		uint32_t caller = tree->nodes[tree->nodes[i].parent].function;
+		uint32_t other = is_callee ? caller : callee;
+
+		if (caller == NO_ID || function != (is_callee ? callee : caller))
+			continue;
+		struct tally *tally = &tallies[MIN(other, arrlenu(tree->profile->functions))];
+		if (!tally->row) {
+			arrput(costs, (struct call_cost){ .function = other });
+			tally->row = arrlenu(costs);
+		}
+		count_once(tally, tree, i, &costs[tally->row - 1].weight);
+	}
+	array_sort_with(costs, compare_calls, tree->profile);
+	return costs;
+}
+
+struct call_cost *costs_of_callers(const struct call_tree *tree, uint32_t function)
+{
+	return costs_of_calls(tree, function, true);
+}
+
+struct call_cost *costs_of_callees(const struct call_tree *tree, uint32_t function)
+{
+	return costs_of_calls(tree, function, false);
+}
+
+/* The tree's own order has already broken ties by name. */
+static int compare_paths(const void *a, const void *b)
+{
+	const struct path_cost *x = a, *y = b;
+
+	return weight_compare(x->weight, y->weight) ?: COMPARE(x->leaf, y->leaf);
+}
+
+struct path_cost *costs_by_path(const struct call_tree *tree)
+{
+	struct path_cost *costs = NULL;
+
+	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
+		struct weight self = call_tree_self(tree, i);
+
+		if (self.samples || self.period)
+			arrput(costs, ((struct path_cost){ self, i }));
+	}
+	array_sort(costs, compare_paths);
+	return costs;
+}

@@ -1,0 +1,238 @@
+/* The call tree from the root, and the tree of one function's callers. */
+#include "analysis/view_parts.h"
+
+#include <string.h>
+
+#include "analysis/costs.h"
+#include "analysis/sorting.h"
+#include "analysis/words.h"
+
+enum {
+	TREE_ROWS = 100,
+	CALLER_ROWS = 50,
+	CALLEE_ROWS = 10,
+	CALLER_FRACTION = 100,
+	NAMES_SUGGESTED = 5,
+};
+
+static const double least_percent = 0.5;
+
+/* A parent weighs no less than its child and comes before it, so the heaviest nodes form a tree. */
+static int compare_nodes(const void *a, const void *b, void *context)
+{
+	const struct call_node *nodes = context;
+	uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+
+	return weight_compare(nodes[x].total, nodes[y].total) ?: COMPARE(x, y);
+}
+
+static int compare_ids(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
+/* In preorder. */
+static uint32_t *heaviest_nodes(const struct call_tree *tree, uint64_t min_period, size_t limit)
+{
+	uint32_t *nodes = NULL;
+
+	for (uint32_t i = 1; i < arrlenu(tree->nodes);) {
+		if (tree->nodes[i].total.period < min_period)
+			i = tree->nodes[i].end;
+		else
+			arrput(nodes, i++);
+	}
+	if (arrlenu(nodes) > limit) {
+		array_sort_with(nodes, compare_nodes, tree->nodes);
+		arrsetlen(nodes, limit);
+		array_sort(nodes, compare_ids);
+	}
+	return nodes;
+}
+
+/* People are spared a row for each level of a recursion. */
+static struct call_tree *tree_to_show(const struct view_part *part)
+{
+	AUTO(call_tree) *tree = view_call_tree(part);
+
+	return part->options->is_for_people ? call_tree_fold(tree, FOLD_RECURSION) : TAKE(tree);
+}
+
+enum {
+	SELF_COLUMNS = 2
+};
+
+/* In a tree of callers no node has a share of its own, so those columns are left off. */
+static void add_tree(const struct view_part *part, const char *title, const struct call_tree *tree,
+		     bool is_top_down)
+{
+	const struct column columns[] = {
+		{ NULL, "Total", SHARE_FLAGS },
+		{ NULL, "Self", COLUMN_PERCENT | COLUMN_BLANK_NULL },
+		{ NULL, "Function", COLUMN_SHRINK | COLUMN_INDENT },
+		{ "function", NULL, 0 },
+		OBJECT_COLUMN,
+		{ "inlined", NULL, 0 },
+		{ "total", NULL, 0 },
+		{ "total_percent", NULL, 0 },
+		{ "self", NULL, 0 },
+		{ "self_percent", NULL, 0 },
+	};
+	struct table *table =
+		part_add_table(part, "rows", title, columns,
+			       ARRAY_SIZE(columns) - (is_top_down ? 0 : SELF_COLUMNS));
+	AUTO_ARRAY uint32_t *shown = heaviest_nodes(
+		tree, part_min_period(part, is_top_down ? least_percent : 0),
+		view_row_limit(part->options, is_top_down ? TREE_ROWS : CALLER_ROWS));
+
+	array_for_each(index, shown) {
+		const struct call_node *node = &tree->nodes[*index];
+		struct weight self = call_tree_self(tree, *index);
+
+		table_add_row(
+			table,
+			(struct cell[]){
+				part_share(part, node->total),
+				is_top_down && self.samples ? part_share(part, self) : NULL_CELL,
+				text_cell(view_node_label(part->report, tree, *index)),
+				text_cell(function_name(tree->profile, node->function)),
+				text_cell(function_object_name(tree->profile, node->function)),
+				FLAG_CELL(node->is_inlined),
+				COUNT_CELL(node->total.samples),
+				part_share(part, node->total),
+				COUNT_CELL(self.samples),
+				part_share(part, self),
+			})
+			->depth = node->depth - 1;
+	}
+	table->rows_cut = arrlenu(tree->nodes) - 1 - arrlenu(shown) + tree->nodes_left_out;
+	table->is_cut_further = tree->nodes_left_out;
+}
+
+static void add_top_down(const struct view_part *part, const void *context UNUSED)
+{
+	AUTO(call_tree) *tree = tree_to_show(part);
+
+	add_tree(part, "Call tree", tree, true);
+}
+
+int view_tree(const struct selection *selection, const struct view_options *options,
+	      struct report *report, struct error *err UNUSED)
+{
+	view_add_parts(selection, options, report, add_top_down, NULL);
+	return 0;
+}
+
+static void add_callees(const struct view_part *part, const struct call_tree *tree,
+			uint32_t function)
+{
+	static const struct column columns[] = {
+		{ NULL, "Total", SHARE_FLAGS },
+		FUNCTION_COLUMN,
+		OBJECT_COLUMN,
+		{ "total", NULL, 0 },
+		{ "total_percent", NULL, 0 },
+	};
+
+	struct table *table =
+		part_add_table(part, "callees", "What it calls", columns, ARRAY_SIZE(columns));
+	AUTO_ARRAY struct call_cost *costs = costs_of_callees(tree, function);
+	size_t limit = view_row_limit(part->options, CALLEE_ROWS);
+	uint64_t min_period = part_min_period(part, 0);
+
+	array_for_each(cost, costs) {
+		if (arrlenu(table->rows) == limit || cost->weight.period < min_period)
+			break;
+		table_add_row(
+			table,
+			(struct cell[]){
+				part_share(part, cost->weight),
+				text_cell(function_name(tree->profile, cost->function)),
+				text_cell(function_object_name(tree->profile, cost->function)),
+				COUNT_CELL(cost->weight.samples),
+				part_share(part, cost->weight),
+			});
+	}
+	table->rows_cut = arrlenu(costs) - arrlenu(table->rows);
+}
+
+static void add_callers(const struct view_part *part, const void *is_chosen)
+{
+	AUTO(call_tree) *tree = tree_to_show(part);
+	AUTO(call_tree) *function = call_tree_callers(tree, is_chosen, UINT64_MAX);
+	uint64_t min_period = part_min_period(part, 0);
+
+	/* By default, what is too small to show depends on how much the function itself has. */
+	if (view_percent_limit(part->options, -1) < 0)
+		min_period = function->nodes[0].total.period / CALLER_FRACTION;
+
+	AUTO(call_tree) *callers = call_tree_callers(tree, is_chosen, min_period);
+
+	add_tree(part, "Callers", callers, false);
+	if (arrlenu(callers->nodes) > 1)
+		add_callees(part, tree, callers->nodes[1].function);
+}
+
+/* Whether `wanted` is the name less some of its leading scopes, template arguments or suffixes. */
+static bool is_short_name(const char *name, const char *wanted)
+{
+	size_t length = strlen(wanted);
+
+	for (const char *at = name; *at; at++) {
+		bool starts_scope = at == name || at[-1] == ':' || at[-1] == '.' || at[-1] == '/';
+
+		if (starts_scope && strncmp(at, wanted, length) == 0 && strchr("<.@", at[length]))
+			return true;
+	}
+	return false;
+}
+
+static bool is_same_name(const char *name, const char *wanted)
+{
+	return strcmp(name, wanted) == 0;
+}
+
+static bool choose(const struct profile *profile, const char *wanted,
+		   bool (*matches)(const char *name, const char *wanted), bool *is_chosen)
+{
+	bool is_found = false;
+
+	for (size_t i = 0; i < arrlenu(profile->functions); i++) {
+		is_chosen[i] = matches(function_name(profile, i), wanted);
+		is_found |= is_chosen[i];
+	}
+	return is_found;
+}
+
+static int refuse_function(const struct selection *selection, const char *wanted, struct error *err)
+{
+	AUTO(call_tree) *tree = call_tree_new(selection, NULL);
+	AUTO_ARRAY struct function_cost *costs = costs_by_function(tree);
+	AUTO_ARRAY const char **names = NULL;
+
+	array_for_each(cost, costs) {
+		const char *name = function_name(selection->profile, cost->function);
+
+		if (arrlenu(names) < NAMES_SUGGESTED && strcasestr(name, wanted))
+			arrput(names, name);
+	}
+	AUTO_FREE char *list = words_join(names, arrlenu(names), ", ");
+	return error_set(err, "the profile has no function '%s'%s%s", wanted,
+			 names ? "; it has " : "", list);
+}
+
+int view_callers(const struct selection *selection, const struct view_options *options,
+		 struct report *report, struct error *err)
+{
+	const struct profile *profile = selection->profile;
+	AUTO_FREE bool *is_chosen = xcalloc(arrlenu(profile->functions), sizeof(*is_chosen));
+	const char *wanted = options->subject;
+
+	if (!wanted || !*wanted)
+		return error_set(err, "--callers needs a function's name");
+	if (!choose(profile, wanted, is_same_name, is_chosen) &&
+	    !choose(profile, wanted, is_short_name, is_chosen))
+		return refuse_function(selection, wanted, err);
+	view_add_parts(selection, options, report, add_callers, is_chosen);
+	return 0;
+}

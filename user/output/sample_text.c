@@ -1,0 +1,70 @@
+#include "output/sample_text.h"
+
+#include <inttypes.h>
+
+#include "analysis/call_tree.h"
+#include "analysis/words.h"
+#include "base/clock.h"
+
+/* A line for each function at a location, innermost first. To be freed. */
+static char *location_text(const struct profile *profile, const struct location *location)
+{
+	const struct profile_object *object = &profile->objects[location->object];
+	const char *path = profile_string(profile, object->path ?: object->name);
+	AUTO_WORDS char **lines = NULL;
+
+	for (uint32_t id = location->frame; id != NO_ID; id = profile->frames[id].caller) {
+		const struct frame *frame = &profile->frames[id];
+		const char *origin = frame->caller == NO_ID ? path : "inlined";
+		char offset[16] = "";
+
+		if (location->symbol_offset != NO_ID &&
+		    !profile->functions[frame->function].is_unnamed)
+			snprintf(offset, sizeof(offset), "+0x%" PRIx32, location->symbol_offset);
+		arrput(lines, xasprintf("\t%16" PRIx64 " %s%s (%s)\n", location->addr,
+					function_name(profile, frame->function), offset,
+					*origin ? origin : UNKNOWN_NAME));
+	}
+	return words_join((const char **)lines, arrlenu(lines), "");
+}
+
+static void write_heading(const struct profile *profile, const struct sample *sample, FILE *out)
+{
+	const struct thread *thread = &profile->threads[sample->thread];
+
+	fprintf(out, "%s %7" PRId32 " ",
+		thread->comm ? profile_string(profile, thread->comm) : UNKNOWN_NAME,
+		(int32_t)thread->tid);
+	if (sample->cpu != NO_CPU)
+		fprintf(out, "[%03u] ", sample->cpu);
+	fprintf(out, "%5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s:\n",
+		sample->time_ns / NS_PER_SECOND, sample->time_ns % NS_PER_SECOND / 1000,
+		sample->period, profile_string(profile, profile->events[sample->event].name));
+}
+
+void sample_text_write(const struct sample_list *list, FILE *out)
+{
+	const struct profile *profile = list->profile;
+	AUTO_FREE char **texts = xcalloc(arrlenu(profile->locations), sizeof(*texts));
+
+	for (size_t i = 0; i < arrlenu(list->samples) && !ferror(out); i++) {
+		const struct sample *sample = &profile->samples[list->samples[i]];
+
+		write_heading(profile, sample, out);
+		for (uint32_t stack = sample->stack; stack != NO_ID;
+		     stack = profile->stacks[stack].parent) {
+			uint32_t location = profile->stacks[stack].location;
+
+			if (!texts[location])
+				texts[location] =
+					location_text(profile, &profile->locations[location]);
+			fputs_unlocked(texts[location], out);
+		}
+		if (stack_is_cut(sample->end))
+			fprintf(out, "\t%16x %s (%s)\n", 0,
+				function_name(profile, FUNCTION_INCOMPLETE), UNKNOWN_NAME);
+		fputc_unlocked('\n', out);
+	}
+	for (size_t i = 0; i < arrlenu(profile->locations); i++)
+		free(texts[i]);
+}
