@@ -243,6 +243,15 @@ static void finish_info(const struct session *session)
 	recorded_maps_add_notes(session->maps, info);
 }
 
+static void session_clear(struct session *session)
+{
+	resolver_free(session->resolver);
+	recorded_maps_free(session->maps);
+	free(session->listed_as);
+	intern_free(session->counter_keys);
+	arrfree(session->counter_values);
+}
+
 int perf_data_read(const struct file_bytes *file, struct object_set *objects,
 		   struct sample_sink sink, struct capture_info *info, struct error *err)
 {
@@ -253,22 +262,23 @@ int perf_data_read(const struct file_bytes *file, struct object_set *objects,
 		return -1;
 
 	struct session session = {
-		.header = &header, .info = info, .sink = sink, .first_ns = UINT64_MAX
+		.header = &header,
+		.info = info,
+		.sink = sink,
+		.maps = recorded_maps_new(objects, &header),
+		.listed_as = xcalloc(arrlenu(header.events), sizeof(*session.listed_as)),
+		.counter_keys = intern_new(),
+		.first_ns = UINT64_MAX,
 	};
-	AUTO(resolver) *resolver = session.resolver = resolver_new(
-		objects, KERNEL_RECORDED, (struct sample_sink){ take_resolved, &session });
-	AUTO(recorded_maps) *maps = session.maps = recorded_maps_new(objects, &header);
-	AUTO(intern) *counter_keys = session.counter_keys = intern_new();
-	AUTO_FREE uint32_t *listed_as = session.listed_as =
-		xcalloc(arrlenu(header.events), sizeof(*listed_as));
-
+	session.resolver = resolver_new(objects, KERNEL_RECORDED,
+					(struct sample_sink){ take_resolved, &session });
 	list_events(&session);
-	tasks_set_comm(resolver_tasks(resolver), (struct task_id){ 0, 0 }, "swapper");
+	tasks_set_comm(resolver_tasks(session.resolver), (struct task_id){ 0, 0 }, "swapper");
 
 	int status = perf_stream_read(file, &header,
 				      (struct perf_stream_sink){ take_record, &session }, err);
-	arrfree(session.counter_values);
 	if (status == 0)
 		finish_info(&session);
+	session_clear(&session);
 	return status;
 }

@@ -10,7 +10,6 @@ struct recorded_maps;
 struct recorded_maps *recorded_maps_new(struct object_set *objects,
 					const struct perf_header *header);
 void recorded_maps_free(struct recorded_maps *maps);
-DEFINE_AUTO(recorded_maps)
 
 /* Makes the EVENT_MAP for an mmap record. False if the record maps no code. */
 bool recorded_maps_follow(struct recorded_maps *maps, const struct perf_mmap *mmap,
