@@ -2,7 +2,9 @@
 
 #include "base/array.h"
 #include "base/idmap.h"
+#include "binary/debug_info.h"
 #include "binary/demangle.h"
+#include "binary/dwarf_view.h"
 #include "binary/elf_symbols.h"
 #include "binary/go_table.h"
 #include "binary/unwind_table.h"
@@ -16,7 +18,8 @@ enum part {
 	PART_GO = 8,
 	PART_UNWIND = 16,
 	PART_SOURCE = 32,
-	PART_DOWNLOAD = 64,
+	PART_DATA = 64,
+	PART_DOWNLOAD = 128,
 };
 
 struct elf_object {
@@ -29,6 +32,7 @@ struct elf_object {
 	struct address_range *stub_ranges;
 	struct go_table *go;
 	struct unwind_table *unwind;
+	struct debug_info *debug_info;
 
 	/* Copies, which stay right when a file is overwritten. */
 	struct intern *names;
@@ -45,20 +49,14 @@ static bool begin_part(struct elf_object *object, enum part part)
 
 static bool is_intact(const struct elf_object *object)
 {
-	return elf_file_is_intact(object->file) && elf_file_is_intact(object->debug_file);
-}
-
-static bool has_dwarf(const struct elf_file *file)
-{
-	struct elf_section section;
-
-	return file && (elf_file_find_section(file, ".debug_info", &section) ||
-			elf_file_find_section(file, ".zdebug_info", &section));
+	return elf_file_is_intact(object->file) && elf_file_is_intact(object->debug_file) &&
+	       debug_info_is_intact(object->debug_info);
 }
 
 static const struct elf_file *debug_file(struct elf_object *object)
 {
-	if (begin_part(object, PART_DEBUG_FILE) && is_intact(object) && !has_dwarf(object->file))
+	if (begin_part(object, PART_DEBUG_FILE) && is_intact(object) &&
+	    !elf_file_has_dwarf(object->file))
 		object->debug_file = debug_file_find(&object->search, object->file);
 	return object->debug_file;
 }
@@ -188,19 +186,63 @@ static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
 	return find_unwind_bounds(object, addr, out);
 }
 
-static size_t find_source(void *self, uint64_t addr, struct source_frame *frames)
+/* `part` is PART_SOURCE, or PART_DATA, which includes it. */
+static struct debug_info *debug_info(struct elf_object *object, enum part part)
 {
-	struct elf_object *object = self;
-
 	if (!is_intact(object))
-		return 0;
+		return NULL;
+	if (begin_part(object, part)) {
+		struct debug_info_source source = {
+			.program = object->file,
+			.holder = debug_file(object) ?: object->file,
+			.search = object->search,
+			.names = object->names,
+			.may_download = object->parts_read & PART_DOWNLOAD,
+			.with_data = part == PART_DATA,
+		};
 
+		begin_part(object, PART_SOURCE);
+		debug_info_free(object->debug_info);
+		object->debug_info = debug_info_open(&source);
+	}
+	return object->debug_info;
+}
+
+static size_t find_go_source(struct elf_object *object, uint64_t addr, struct source_frame *frames)
+{
 	size_t count = go_table(object) ? go_table_source(object->go, addr, frames) : 0;
+
 	for (size_t i = 0; i < count; i++) {
 		frames[i].function = keep_name(object, frames[i].function);
 		frames[i].file = keep_name(object, frames[i].file);
 	}
+	return count;
+}
+
+static size_t find_source(void *self, uint64_t addr, struct source_frame *frames)
+{
+	struct elf_object *object = self;
+	size_t count = find_go_source(object, addr, frames);
+
+	/* Most objects have no debug information, and say so without a system call. */
+	if (!count && (object->debug_info || !(object->parts_read & PART_SOURCE)) &&
+	    debug_info(object, PART_SOURCE))
+		count = debug_info_frames(object->debug_info, addr, frames);
 	return count && is_intact(object) ? count : 0;
+}
+
+static Dwarf *find_dwarf(void *self)
+{
+	const struct debug_info *info = debug_info(self, PART_DATA);
+
+	return info ? debug_info_dwarf(info) : NULL;
+}
+
+static bool find_dwarf_function(void *self, uint64_t addr, struct dwarf_function *out)
+{
+	struct debug_info *info = debug_info(self, PART_DATA);
+
+	return info && debug_info_function(info, addr, out);
 }
 
 static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
@@ -216,7 +258,7 @@ static void finish(void *self)
 	struct elf_object *object = self;
 
 	if (!begin_part(object, PART_DOWNLOAD) || debug_file(object) || !is_intact(object) ||
-	    has_dwarf(object->file))
+	    elf_file_has_dwarf(object->file))
 		return;
 	object->debug_file = debug_file_download(object->search.places, &object->file->build_id);
 	if (!object->debug_file)
@@ -224,7 +266,7 @@ static void finish(void *self)
 	symbol_table_clear(&object->functions);
 	symbol_table_clear(&object->stubs);
 	idmap_clear(&object->name_by_start);
-	object->parts_read &= ~(PART_SYMBOLS | PART_STUBS | PART_SOURCE);
+	object->parts_read &= ~(PART_SYMBOLS | PART_STUBS | PART_SOURCE | PART_DATA);
 }
 
 static void release(void *self)
@@ -234,6 +276,7 @@ static void release(void *self)
 	symbol_table_clear(&object->functions);
 	symbol_table_clear(&object->stubs);
 	arrfree(object->stub_ranges);
+	debug_info_free(object->debug_info);
 	go_table_free(object->go);
 	unwind_table_free(object->unwind);
 	elf_file_free(object->debug_file);
@@ -251,6 +294,8 @@ struct object_body elf_object_body(struct elf_file *file, struct file_access *ac
 		.source = find_source,
 		.bytes = find_bytes,
 		.unwind_table = unwind_table,
+		.dwarf = find_dwarf,
+		.dwarf_function = find_dwarf_function,
 		.finish = finish,
 		.free = release,
 	};

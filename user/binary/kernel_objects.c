@@ -7,8 +7,10 @@
 #include "base/file.h"
 #include "binary/demangle.h"
 #include "binary/kallsyms.h"
+#include "binary/kernel_text.h"
 #include "binary/mapped_file.h"
 #include "binary/object_set_private.h"
+#include "binary/x86_kernel.h"
 
 /* Reading kallsyms takes tens of milliseconds, so the pause before doing it again doubles. */
 #define FIRST_PAUSE_NS (100 * NS_PER_MS)
@@ -16,7 +18,7 @@
 #define MAX_LIST_BYTES (256 << 20)
 
 struct kernel_state {
-	struct kernel_reader reader;
+	struct kernel_text *text;
 	struct kallsyms *running;
 	struct object **by_part; /* of `running`; NULL until asked for */
 	struct object *hidden;
@@ -35,8 +37,10 @@ struct kernel_object {
 
 static struct kernel_state *state_of(struct object_set *set)
 {
-	if (!set->kernel)
+	if (!set->kernel) {
 		set->kernel = NEW(struct kernel_state);
+		set->kernel->text = kernel_text_new();
+	}
 	return set->kernel;
 }
 
@@ -46,13 +50,9 @@ void kernel_objects_clear(struct object_set *set)
 		return;
 	kallsyms_free(set->kernel->running);
 	free(set->kernel->by_part);
+	kernel_text_free(set->kernel->text);
 	idmap_clear(&set->kernel->strays);
 	free(set->kernel);
-}
-
-void object_set_use_kernel_reader(struct object_set *set, struct kernel_reader reader)
-{
-	state_of(set)->reader = reader;
 }
 
 static void load_running(struct kernel_state *state)
@@ -98,7 +98,6 @@ static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
 static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 {
 	struct kernel_object *object = self;
-	struct kernel_reader reader = object->state->reader;
 	struct symbol function;
 
 	if (object->own || !find_symbol(object, addr, &function))
@@ -106,11 +105,14 @@ static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 
 	uint32_t *id = idmap_slot(&object->code_by_start, function.start);
 	if (*id == NO_ID) {
-		AUTO_FREE void *code = xmalloc(function.size);
+		const struct kernel_part *proper = kallsyms_part_named(list_of(object), NULL);
+		uint64_t runtime_addr = object->base + function.start;
+		AUTO_FREE uint8_t *code = xmalloc(function.size);
 
-		if (!reader.read || !reader.read(reader.context, object->base + function.start,
-						 code, function.size))
+		if (!proper ||
+		    !kernel_text_read(object->state->text, runtime_addr, code, function.size))
 			return NULL;
+		x86_kernel_hide_addresses(code, function.size, runtime_addr, proper->base);
 		*id = intern_bytes(object->copies, code, function.size);
 	}
 

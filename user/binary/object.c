@@ -128,6 +128,11 @@ struct Dwarf *object_dwarf(struct object *object)
 	return ASK(object, dwarf);
 }
 
+bool object_dwarf_function(struct object *object, uint64_t addr, struct dwarf_function *out)
+{
+	return ASK(object, dwarf_function, addr, out);
+}
+
 void object_finish(struct object *object)
 {
 	if (object->body.operations->finish)

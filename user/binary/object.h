@@ -53,6 +53,7 @@ enum {
 struct object;
 struct unwind_table;
 struct Dwarf;
+struct dwarf_function;
 
 const struct object_info *object_info(const struct object *object);
 
@@ -86,6 +87,9 @@ const struct unwind_table *object_unwind_table(struct object *object);
  * ask libdw for a unit's "subdie": it would open a .dwo file by itself, with our rights.
  */
 struct Dwarf *object_dwarf(struct object *object);
+
+/* The function around `addr` (binary/dwarf_function.h), found quickly, and in split DWARF too. */
+bool object_dwarf_function(struct object *object, uint64_t addr, struct dwarf_function *out);
 
 /* Opens a regular file that the object names, with its process's root and rights; or -1. */
 int object_open_file(struct object *object, const char *path);

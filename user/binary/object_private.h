@@ -13,6 +13,7 @@ struct object_operations {
 	const uint8_t *(*bytes)(void *self, uint64_t addr, size_t *size);
 	const struct unwind_table *(*unwind_table)(void *self);
 	struct Dwarf *(*dwarf)(void *self);
+	bool (*dwarf_function)(void *self, uint64_t addr, struct dwarf_function *out);
 	void (*finish)(void *self);
 	void (*free)(void *self);
 };

@@ -64,15 +64,6 @@ void object_set_note_exit(struct object_set *set, pid_t pid);
 struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,
 				      uint64_t *object_addr);
 
-/* Reads the running kernel's code for object_bytes(). Returns whether all of it was read. */
-struct kernel_reader {
-	bool (*read)(void *context, uint64_t runtime_addr, void *bytes, size_t size);
-	void *context;
-};
-
-/* The reader is used until the set is freed, or until one that is all zeros replaces it. */
-void object_set_use_kernel_reader(struct object_set *set, struct kernel_reader reader);
-
 /* While set, what a recording names without a build id is looked for only under --symfs. */
 void object_set_note_foreign(struct object_set *set, bool is_foreign);
 

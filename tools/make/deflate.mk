@@ -1,0 +1,2 @@
+# Compressed debug sections inflate several times faster with libdeflate than with zlib.
+LIBS += -ldeflate

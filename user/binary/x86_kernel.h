@@ -1,0 +1,11 @@
+/* Takes out of a copy of kernel code whatever would tell where the kernel was placed. */
+#pragma once
+
+#include "base/memory.h"
+
+/*
+ * `code` is a function that ran at `runtime_addr`, in a kernel whose _text was at `text_addr`.
+ * Addresses in the kernel's image become those that it was linked at, and other kernel addresses 0.
+ */
+void x86_kernel_hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr,
+			       uint64_t text_addr);
