@@ -23,8 +23,8 @@ def test_untidy_folded_text_gives_the_same_report(bpfprof):
 
 def test_files_of_different_kinds_are_merged_and_saved(bpfprof):
     (bpfprof.dir / "a.folded").write_text(FOLDED)
-    bpfprof.run("-q", "-i", "a.folded", "-o", "b.data", "-o", "c.data")
-    bpfprof.run("-q", "-i", "a.folded", "-i", "b.data", "-i", "c.data", "-o", "b.data")
+    bpfprof.run("-q", "-i", "a.folded", "-o", "b.data")
+    bpfprof.run("-q", "-i", "a.folded", "-i", "b.data", "-i", "-", "-o", "b.data", input=FOLDED)
     assert bpfprof.folded("-i", "b.data") == parse_folded(FOLDED * 3)
     assert bpfprof.folded("-i", "b.data.old") == parse_folded(FOLDED)
 

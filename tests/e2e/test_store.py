@@ -155,3 +155,25 @@ def test_memory_does_not_grow_with_time(bpfprof, spin):
     # The 90,000 samples in between take 5 MB, and their branch records several times as much.
     early = heap_kib_after(1)
     assert heap_kib_after(10) - early < 4096
+
+
+def test_the_code_of_ten_thousand_small_hot_functions_is_saved(bpfprof):
+    source = r"""
+    #include <time.h>
+    asm(".macro hot; .type f\\@, @function; f\\@: mov $20000, %eax; 1: dec %eax; jnz 1b;"
+        ".fill 50, 1, 0x90; ret; .size f\\@, . - f\\@;"
+        ".pushsection .data; .quad f\\@; .popsection; .endm;"
+        ".data; table: .text; .rept 10000; hot; .endr");
+    extern void (*table[])(void);
+    int main(void)
+    {
+        while (clock() < 3 * CLOCKS_PER_SEC)
+            for (int i = 0; i < 10000; i++)
+                table[i]();
+    }"""
+    program = bpfprof.build("many", source=source)
+    rows = bpfprof.json("-F", 10000, "--no-branch", "--", program)["rows"]
+    program.unlink()
+    sampled = {row["function"] for row in rows if row["object"] == "many" and row["self"]}
+    assert len(sampled) > 8000
+    assert sampled <= {row["function"] for row in bpfprof.json("--blocks")["rows"]}
