@@ -11,16 +11,17 @@ static void add_edge(struct block_graph *graph, const struct blocks *blocks, uin
 static void add_static_edges(struct block_graph *graph, const struct blocks *blocks, uint32_t id)
 {
 	const struct block *block = &blocks->items[id];
-	uint64_t passes = flow_passes(blocks->flow, block->object, block->last);
-	uint64_t taken = flow_taken(blocks->flow, block->object, block->last);
+	struct odds odds = flow_odds(blocks->flow, block->object, block->last);
 
 	if (block->target)
 		add_edge(graph, blocks, id, blocks_find(blocks, block->object, block->target),
-			 taken);
+			 odds.taken);
 	if (block->falls_through && id + 1 < arrlenu(blocks->items) &&
 	    block[1].start == block->limit)
 		add_edge(graph, blocks, id, id + 1,
-			 block->code && !block->target ? passes : passes - MIN(taken, passes));
+			 block->code && !block->target
+				 ? odds.reached
+				 : odds.reached - MIN(odds.taken, odds.reached));
 }
 
 static void add_recorded_edge(struct block_graph *graph, const struct blocks *blocks,
@@ -30,7 +31,7 @@ static void add_recorded_edge(struct block_graph *graph, const struct blocks *bl
 	bool is_jump = counts->type ? branch_type_is_jump(counts->type) : counts->repeats;
 
 	if (is_jump && from != NO_ID && !blocks->items[from].target)
-		add_edge(graph, blocks, from, to, counts->after_range);
+		add_edge(graph, blocks, from, to, counts->fair);
 }
 
 static int compare_edges(const void *left, const void *right)
@@ -48,10 +49,9 @@ struct block_graph *block_graph_new(const struct blocks *blocks)
 
 	for (uint32_t id = 0; id < count; id++)
 		add_static_edges(graph, blocks, id);
-	for (size_t id = 0; id < arrlenu(profile->branches); id++)
-		if (blocks->flow->branches[id].count)
-			add_recorded_edge(graph, blocks, &profile->branches[id],
-					  &blocks->flow->branches[id]);
+	array_for_each(id, blocks->flow->by_site)
+		add_recorded_edge(graph, blocks, &profile->branches[*id],
+				  &blocks->flow->branches[*id]);
 	array_sort(graph->edges, compare_edges);
 
 	graph->first_edge = xcalloc(count + 1, sizeof(*graph->first_edge));

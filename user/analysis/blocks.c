@@ -1,5 +1,7 @@
 #include "analysis/blocks.h"
 
+#include "analysis/sorting.h"
+
 /* What is needed only while the blocks are made. */
 struct builder {
 	const struct profile *profile;
@@ -22,9 +24,9 @@ static void mark_locations(struct builder *builder)
 		weight_add(&builder->weights[location], sample);
 		builder->is_touched[location] = true;
 	}
-	array_for_each(branch, profile->branches) {
-		if (!flow->branches[branch - profile->branches].count)
-			continue;
+	array_for_each(id, flow->by_site) {
+		const struct branch *branch = &profile->branches[*id];
+
 		builder->is_touched[branch->from] = builder->is_touched[branch->to] = true;
 		builder->is_target[branch->to] = true;
 	}
@@ -111,18 +113,16 @@ static void add_bare_block(struct builder *builder, uint32_t near, uint64_t star
 		.hot_frame = profile->locations[near].frame,
 	};
 
-	block.falls_through = flow_falls_through(flow_passes(flow, block.object, block.last),
-						 flow_taken(flow, block.object, block.last));
+	block.falls_through = flow_falls_through(flow_odds(flow, block.object, block.last));
 	arrput(builder->blocks->items, block);
 }
 
 static int compare_locations(const void *left, const void *right, void *context)
 {
 	const struct location *locations = context;
-	const struct location *a = &locations[*(const uint32_t *)left];
-	const struct location *b = &locations[*(const uint32_t *)right];
 
-	return COMPARE(a->object, b->object) ?: COMPARE(a->addr, b->addr);
+	return location_compare(&locations[*(const uint32_t *)left],
+				&locations[*(const uint32_t *)right]);
 }
 
 static uint32_t *sorted_touched_locations(const struct builder *builder)
@@ -132,9 +132,7 @@ static uint32_t *sorted_touched_locations(const struct builder *builder)
 	for (uint32_t id = 0; id < arrlenu(builder->profile->locations); id++)
 		if (builder->is_touched[id])
 			arrput(touched, id);
-	if (touched)
-		qsort_r(touched, arrlenu(touched), sizeof(*touched), compare_locations,
-			builder->profile->locations);
+	array_sort_with(touched, compare_locations, builder->profile->locations);
 	return touched;
 }
 
@@ -318,7 +316,6 @@ uint32_t *blocks_by_heat(const struct blocks *blocks)
 	array_for_each(block, blocks->items)
 		if (block->weight.samples || block->seen)
 			arrput(order, block - blocks->items);
-	if (order)
-		qsort_r(order, arrlenu(order), sizeof(*order), compare_heat, blocks->items);
+	array_sort_with(order, compare_heat, blocks->items);
 	return order;
 }

@@ -2,6 +2,8 @@
 
 #include <elf.h>
 
+#include "analysis/sorting.h"
+
 enum {
 	/* No compiler emits straight code this long: such a range means that records were lost. */
 	MAX_RANGE_BYTES = 1 << 15,
@@ -54,7 +56,7 @@ static uint32_t add_range(struct flow *flow, uint32_t location, uint64_t end, bo
 }
 
 static void count_range(struct flow *flow, struct range_index *index,
-			const struct branch_record *record)
+			const struct branch_record *record, bool is_fair)
 {
 	const struct profile *profile = flow->selection->profile;
 	uint32_t start = profile->branches[record[-1].branch].to;
@@ -66,9 +68,10 @@ static void count_range(struct flow *flow, struct range_index *index,
 		*slot = add_range(flow, start, profile->locations[from].addr, false);
 	}
 	flow->ranges[*slot].count++;
+	flow->ranges[*slot].fair += is_fair;
 	flow->ranges[*slot].timed += record->cycles != 0;
 	flow->ranges[*slot].cycles += record->cycles;
-	flow->branches[record->branch].after_range++;
+	flow->branches[record->branch].fair += is_fair;
 	flow->branches[record->branch].repeats |= record->branch == record[-1].branch;
 }
 
@@ -82,6 +85,7 @@ static void count_tail(struct flow *flow, struct range_index *index,
 	if (*slot == NO_ID)
 		*slot = add_range(flow, start, profile->locations[start].addr + length - 1, true);
 	flow->ranges[*slot].count++;
+	flow->ranges[*slot].fair++;
 }
 
 void branch_counts_add(struct branch_counts *counts, const struct branch_record *record)
@@ -96,12 +100,14 @@ static void count_trace(struct flow *flow, struct range_index *index, const stru
 {
 	const struct profile *profile = flow->selection->profile;
 	const struct branch_record *records = &profile->branch_records[sample->first_record];
+	bool is_forward = sample->trace_end != TRACE_NONE;
 
 	flow->record_count += sample->record_count;
 	for (uint32_t i = 0; i < sample->record_count; i++) {
 		branch_counts_add(&flow->branches[records[i].branch], &records[i]);
 		if (i && flow_is_straight(profile, &records[i]))
-			count_range(flow, index, &records[i]);
+			count_range(flow, index, &records[i],
+				    is_forward || i + 1 < sample->record_count);
 	}
 	if (sample->trace_tail)
 		count_tail(flow, index, &records[sample->record_count - 1], sample->trace_tail);
@@ -119,6 +125,7 @@ static void count_records(struct flow *flow)
 			flow->source = BRANCH_SOURCE_EMULATED;
 		else if (sample->record_count && flow->source == BRANCH_SOURCE_NONE)
 			flow->source = BRANCH_SOURCE_HARDWARE;
+		flow->trace_count += sample->record_count || sample->trace_end != TRACE_NONE;
 		if (sample->record_count)
 			count_trace(flow, &index, sample);
 	}
@@ -146,6 +153,7 @@ static void merge_ranges(struct flow *flow)
 			continue;
 		}
 		flow->ranges[kept - 1].count += range->count;
+		flow->ranges[kept - 1].fair += range->fair;
 		flow->ranges[kept - 1].timed += range->timed;
 		flow->ranges[kept - 1].cycles += range->cycles;
 	}
@@ -166,17 +174,18 @@ static void build_steps(struct flow *flow)
 	struct flow_step step = { 0 };
 
 	array_for_each(range, flow->ranges) {
-		arrput(edges, ((struct flow_step){ range->start, range->count, 0, range->object,
-						   range->location }));
+		arrput(edges, ((struct flow_step){ range->start, range->count, range->fair, 0,
+						   range->object, range->location }));
 		arrput(edges, ((struct flow_step){ range->end + flow->min_length, -range->count,
-						   range->is_tail ? 0 : range->count, range->object,
-						   NO_ID }));
+						   -range->fair, range->is_tail ? 0 : range->fair,
+						   range->object, NO_ID }));
 	}
 	array_sort(edges, compare_steps);
 	array_for_each(edge, edges) {
 		step.addr = edge->addr;
 		step.object = edge->object;
 		step.passes += edge->passes;
+		step.fair += edge->fair;
 		step.taken += edge->taken;
 		if (edge->location != NO_ID)
 			step.location = edge->location;
@@ -211,16 +220,19 @@ uint64_t flow_passes(const struct flow *flow, uint32_t object, uint64_t addr)
 	return step ? step->passes : 0;
 }
 
-uint64_t flow_taken(const struct flow *flow, uint32_t object, uint64_t addr)
+struct odds flow_odds(const struct flow *flow, uint32_t object, uint64_t addr)
 {
-	const struct flow_step *step = step_at(flow, object, addr + flow->min_length);
+	const struct flow_step *here = step_at(flow, object, addr);
+	const struct flow_step *next = step_at(flow, object, addr + flow->min_length);
 
-	return step && step->addr == addr + flow->min_length ? step->taken : 0;
+	return (struct odds){ .reached = here ? here->fair : 0,
+			      .taken = next && next->addr == addr + flow->min_length ? next->taken
+										     : 0 };
 }
 
-bool flow_falls_through(uint64_t passes, uint64_t taken)
+bool flow_falls_through(struct odds odds)
 {
-	return passes > taken && (passes - taken) * 100 >= passes;
+	return odds.reached > odds.taken && (odds.reached - odds.taken) * 100 >= odds.reached;
 }
 
 static uint8_t type_from_code(const struct profile *profile, const struct code *code,
@@ -246,12 +258,50 @@ static uint8_t derive_type(const struct flow *flow, const struct branch *branch)
 		return type_from_code(profile, code, from, &profile->locations[branch->to]);
 
 	/* What is sometimes passed over is conditional, or else it was interrupted. */
-	uint64_t taken = flow_taken(flow, from->object, from->addr);
 	bool is_near = is_close_above(profile, branch->from, branch->to) ||
 		       is_close_above(profile, branch->to, branch->from);
-	if (is_near && flow_falls_through(flow_passes(flow, from->object, from->addr), taken))
+	if (is_near && flow_falls_through(flow_odds(flow, from->object, from->addr)))
 		return PERF_BR_COND;
 	return PERF_BR_UNKNOWN;
+}
+
+static int compare_site(const struct profile *profile, uint32_t branch, const struct location *site)
+{
+	return location_compare(&profile->locations[profile->branches[branch].from], site);
+}
+
+static int compare_branches(const void *left, const void *right, void *context)
+{
+	const struct flow *flow = context;
+	const struct profile *profile = flow->selection->profile;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+
+	return compare_site(profile, a, &profile->locations[profile->branches[b].from]) ?:
+	       COMPARE(flow->branches[b].fair, flow->branches[a].fair) ?: COMPARE(a, b);
+}
+
+struct branch_site flow_site(const struct flow *flow, uint32_t object, uint64_t addr)
+{
+	const struct profile *profile = flow->selection->profile;
+	const struct location key = { .addr = addr, .object = object };
+	size_t low = 0, high = arrlenu(flow->by_site);
+	struct branch_site site = { 0 };
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (compare_site(profile, flow->by_site[middle], &key) < 0)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	for (; high < arrlenu(flow->by_site) && !compare_site(profile, flow->by_site[high], &key);
+	     high++) {
+		site.branches = &flow->by_site[low];
+		site.count++;
+		site.fair += flow->branches[flow->by_site[high]].fair;
+	}
+	return site;
 }
 
 struct flow *flow_new(const struct selection *selection)
@@ -268,9 +318,12 @@ struct flow *flow_new(const struct selection *selection)
 	for (size_t i = 0; i < arrlenu(profile->branches); i++) {
 		const struct branch *branch = &profile->branches[i];
 
-		if (flow->branches[i].count)
-			flow->branches[i].type = branch->type ?: derive_type(flow, branch);
+		if (!flow->branches[i].count)
+			continue;
+		flow->branches[i].type = branch->type ?: derive_type(flow, branch);
+		arrput(flow->by_site, i);
 	}
+	array_sort_with(flow->by_site, compare_branches, flow);
 	return flow;
 }
 
@@ -279,6 +332,7 @@ void flow_free(struct flow *flow)
 	if (!flow)
 		return;
 	free(flow->branches);
+	arrfree(flow->by_site);
 	arrfree(flow->ranges);
 	arrfree(flow->steps);
 	free(flow);

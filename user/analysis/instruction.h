@@ -31,6 +31,11 @@ struct instruction *instruction_list(const struct profile *profile, const struct
 /* The index of the listed instruction that holds an address, or NO_ID. */
 uint32_t instruction_find(const struct instruction *list, uint64_t addr);
 
+static inline bool branch_type_is_indirect(uint8_t type)
+{
+	return type == PERF_BR_IND || type == PERF_BR_IND_CALL;
+}
+
 static inline bool branch_type_is_jump(uint8_t type)
 {
 	return type == PERF_BR_COND || type == PERF_BR_UNCOND || type == PERF_BR_IND;

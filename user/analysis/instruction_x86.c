@@ -53,6 +53,27 @@ struct instruction instruction_at(const struct profile *profile, const struct co
 				     .goes_on = flows[decoded.flow].goes_on };
 }
 
+/* Zydis's names for these differ from the ones that compilers and objdump write. */
+static const char *jump_name(ZydisMnemonic mnemonic)
+{
+	switch (mnemonic) {
+	case ZYDIS_MNEMONIC_JZ:
+		return "je";
+	case ZYDIS_MNEMONIC_JNZ:
+		return "jne";
+	case ZYDIS_MNEMONIC_JNB:
+		return "jae";
+	case ZYDIS_MNEMONIC_JNBE:
+		return "ja";
+	case ZYDIS_MNEMONIC_JNL:
+		return "jge";
+	case ZYDIS_MNEMONIC_JNLE:
+		return "jg";
+	default:
+		return ZydisMnemonicGetString(mnemonic);
+	}
+}
+
 void instruction_format(const struct profile *profile, const struct code *code, uint64_t addr,
 			char *text, size_t size)
 {
@@ -62,7 +83,7 @@ void instruction_format(const struct profile *profile, const struct code *code, 
 	if (!x86_decode(&bytes, addr, &decoded))
 		snprintf(text, size, "(bad)");
 	else if (decoded.target)
-		snprintf(text, size, "%s", ZydisMnemonicGetString(decoded.decoded.mnemonic));
+		snprintf(text, size, "%s", jump_name(decoded.decoded.mnemonic));
 	else
 		x86_format(&decoded, text, size);
 }

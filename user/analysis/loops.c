@@ -18,7 +18,7 @@ struct tally {
 	struct run_lengths *lengths; /* NULL until an entry is seen */
 	uint32_t longest;	     /* trips in any run, whole or not */
 	uint64_t lost;		     /* runs that were left in a way that is not known */
-	uint32_t *traces; /* growable array of the samples whose traces hold a whole trip */
+	uint32_t *traces; /* growable array of the samples whose traces go round it and never out */
 };
 
 /* A loop that the trace is in. */
@@ -52,6 +52,9 @@ static void close_run(struct walk *walk, enum run_end end)
 	walk->loops->stats[run.loop].exits += end == RUN_EXITED;
 	tally->lost += end == RUN_LOST;
 	tally->longest = MAX(tally->longest, run.trips);
+	if (!run.was_entered && end != RUN_EXITED && run.trips > 1 &&
+	    (!arrlenu(tally->traces) || arrlast(tally->traces) != walk->sample))
+		arrput(tally->traces, walk->sample);
 	if (!run.was_entered || run.trips > MAX_FOLLOWED_TRIPS)
 		return;
 	if (!tally->lengths)
@@ -86,19 +89,6 @@ static void leave_loops(struct walk *walk, uint32_t block)
 		close_run(walk, RUN_EXITED);
 }
 
-static void count_header(struct walk *walk, struct open_run *run)
-{
-	struct loop_stats *stats = &walk->loops->stats[run->loop];
-	struct tally *tally = &walk->tallies[run->loop];
-
-	stats->headers++;
-	if (!run->trips++)
-		return;
-	stats->repeats++;
-	if (!arrlenu(tally->traces) || arrlast(tally->traces) != walk->sample)
-		arrput(tally->traces, walk->sample);
-}
-
 static void visit_block(struct walk *walk, uint32_t block)
 {
 	const struct loop_nest *nest = walk->loops->nest;
@@ -113,10 +103,13 @@ static void visit_block(struct walk *walk, uint32_t block)
 		arrsetlen(walk->runs, arrlenu(walk->runs) + opening);
 
 		struct open_run *run = &arrlast(walk->runs);
-		for (uint32_t loop = innermost; opening--; loop = nest->loops[loop].parent)
+		for (uint32_t loop = innermost, left = opening; left--;
+		     loop = nest->loops[loop].parent)
 			*run-- = (struct open_run){ loop, 0, walk->call_depth, walk->knows_way_in };
-		if (nest->loops[innermost].header == block)
-			count_header(walk, &arrlast(walk->runs));
+		if (nest->loops[innermost].header == block) {
+			arrlast(walk->runs).trips++;
+			walk->loops->stats[innermost].repeats += !opening;
+		}
 	}
 	walk->knows_way_in = true;
 }
@@ -190,13 +183,20 @@ static void walk_trace(struct walk *walk, uint32_t id)
 
 	walk->sample = id;
 	for (uint32_t i = 0; i < sample->record_count; i++) {
+		uint32_t branch = profile->branch_records[sample->first_record + i].branch;
+		uint32_t target = walk->blocks->of_location[profile->branches[branch].to];
 		struct block_span span = blocks_after(walk->blocks, sample, i);
 
 		if (walk->knows_way_in)
-			take_branch(walk, profile->branch_records[sample->first_record + i].branch);
+			take_branch(walk, branch);
 		for (uint32_t block = span.first; block < span.end; block++)
 			visit_block(walk, block);
-		if (span.first >= span.end && i + 1 < sample->record_count)
+		if (span.first < span.end)
+			continue;
+		/* An exit within the last range was seen, so one more trip after it must be too. */
+		if (target != NO_ID)
+			visit_block(walk, target);
+		if (i + 1 < sample->record_count)
 			break_trace(walk, RUN_CUT);
 	}
 	break_trace(walk, sample->trace_end == TRACE_UNKNOWN_BRANCH ? RUN_LOST : RUN_CUT);
@@ -228,15 +228,15 @@ static double mean_of_followed_runs(const struct tally *tally, uint64_t exits)
 static void estimate_trips(struct loop_stats *stats, const struct tally *tally, bool has_code)
 {
 	/* Without code, an untyped branch out of the loop may be an exit or a call. */
-	if (!stats->headers || (!has_code && tally->lost * 10 > stats->exits && stats->exits)) {
+	if (!stats->repeats || (!has_code && tally->lost * 10 > stats->exits && stats->exits)) {
 		stats->trips = NAN;
 	} else if (!stats->exits) {
-		stats->trips = MAX((double)stats->headers / (RULE_OF_THREE + tally->lost), 1);
+		stats->trips = 1 + (double)stats->repeats / (RULE_OF_THREE + tally->lost);
 		stats->is_lower_bound = true;
 	} else {
 		stats->trips = mean_of_followed_runs(tally, stats->exits);
 		if (isnan(stats->trips))
-			stats->trips = (double)stats->headers / stats->exits;
+			stats->trips = 1 + (double)stats->repeats / stats->exits;
 	}
 }
 

@@ -10,12 +10,10 @@
 #include "analysis/loop_nest.h"
 
 struct loop_stats {
-	struct weight weight; /* of the samples in its blocks, those of inner loops too */
-	uint64_t headers;     /* executions of its header that were seen */
-	uint64_t repeats;     /* how many of them followed another in the same run */
-	uint64_t exits;
-	double trips;	     /* mean header executions per run; NaN if not known */
-	bool is_lower_bound; /* no exit was seen */
+	struct weight weight;	 /* of the samples in its blocks, those of inner loops too */
+	uint64_t repeats, exits; /* how often a trip was seen to lead to another, and not to */
+	double trips;		 /* mean header executions per run; NaN if not known */
+	bool is_lower_bound;	 /* no exit was seen */
 };
 
 struct loops {
@@ -24,7 +22,7 @@ struct loops {
 
 	/*
 	 * For each block, whether its `seen` stands as a relative execution count. In emulated
-	 * traces that holds only for what is seen along with whole trips of the one most-traced
+	 * traces that holds only for what is seen within whole trips of the one most-traced
 	 * loop.
 	 */
 	bool *is_comparable;

@@ -1,0 +1,98 @@
+#include "analysis/branch_report.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "analysis/view_parts.h"
+
+void report_branch_source(struct report *report, const struct flow *flow)
+{
+	static const char *const names[] = {
+		[BRANCH_SOURCE_NONE] = "none",
+		[BRANCH_SOURCE_HARDWARE] = "hardware",
+		[BRANCH_SOURCE_EMULATED] = "emulated",
+	};
+
+	report_add_field(report, "branch_source", text_cell(names[flow->source]));
+	report_add_field(report, "branch_records", COUNT_CELL(flow->record_count));
+	if (flow->source == BRANCH_SOURCE_NONE)
+		report_add_headline(report, "No branch records");
+	else
+		report_add_headline(report, "%s %s branch records, from %s samples",
+				    view_format_count(report, flow->record_count),
+				    names[flow->source],
+				    view_format_count(report, flow->trace_count));
+}
+
+void report_how_to_record(struct report *report, const struct flow *flow)
+{
+	if (flow->source == BRANCH_SOURCE_NONE)
+		report_add_note(
+			report,
+			"To record branches, on any machine: sudo bpfprof --branch -- COMMAND");
+}
+
+int require_addresses(const struct profile *profile, struct error *err)
+{
+	if (!blocks_have_addresses(profile))
+		return error_set(err, "this view needs addresses, and folded stacks have none");
+	return 0;
+}
+
+const char *address_label(struct report *report, const struct profile *profile, uint32_t location)
+{
+	const struct location *at = &profile->locations[location];
+	uint32_t function = profile_outer_frame(profile, location)->function;
+
+	if (profile->functions[function].is_unnamed)
+		return report_format(report, "%s+0x%" PRIx64, object_name(profile, at->object),
+				     at->addr);
+	if (!at->symbol_offset || at->symbol_offset == NO_ID)
+		return symbol_name_at(profile, location);
+	return report_format(report, "%s+0x%x", symbol_name_at(profile, location),
+			     at->symbol_offset);
+}
+
+const char *lines_label(struct report *report, const char *path, uint32_t first, uint32_t last)
+{
+	if (!first)
+		return NULL;
+	if (first == last)
+		return report_format(report, "%s:%u", basename(path), first);
+	return report_format(report, "%s:%u-%u", basename(path), first, last);
+}
+
+const char *frame_label(struct report *report, const struct profile *profile, uint32_t frame)
+{
+	const struct frame *at = &profile->frames[frame];
+
+	return lines_label(report, profile_string(profile, at->file), at->line, at->line);
+}
+
+const char *place_label(struct report *report, const struct profile *profile, uint32_t location)
+{
+	const char *line = frame_label(report, profile, profile->locations[location].frame);
+
+	if (!line)
+		return address_label(report, profile, location);
+	return report_format(report, "%s %s", symbol_name_at(profile, location), line);
+}
+
+const char *target_label(struct report *report, const struct profile *profile,
+			 const struct branch *branch)
+{
+	const struct location *from = &profile->locations[branch->from];
+	const struct location *to = &profile->locations[branch->to];
+	uint32_t function = profile_outer_frame(profile, branch->to)->function;
+
+	if (!to->symbol_offset)
+		return address_label(report, profile, branch->to);
+	if (profile->functions[function].is_unnamed && from->object == to->object)
+		return report_format(report, "+0x%" PRIx64, to->addr);
+	if (function != profile_outer_frame(profile, branch->from)->function)
+		return place_label(report, profile, branch->to);
+	if (to->symbol_offset == NO_ID)
+		return address_label(report, profile, branch->to);
+	return frame_label(report, profile, to->frame)
+		       ?: report_format(report, "+0x%x", to->symbol_offset);
+}
