@@ -4,6 +4,8 @@ import collections
 import os
 import re
 
+import pytest
+
 PERF = os.environ.get("PERF", "perf")
 
 
@@ -46,10 +48,14 @@ def weights_by_object(sandbox, path, has_period=True):
     return periods, counts
 
 
+def shares(periods):
+    return pytest.approx({name: 100 * period / periods.total() for name, period in periods.items()})
+
+
 def sum_by_object(rows, column):
     """The same from the rows of `bpfprof --sort object`."""
     sums = collections.Counter()
     for row in rows:
-        if row["self"]:
+        if row["samples"]:
             sums[object_name(row["object"] or "unknown")] += row[column]
     return sums

@@ -7,7 +7,6 @@
 
 enum {
 	MAX_FILES_NAMED = 5,
-	RECENT_OBJECTS = 64,
 };
 
 enum origin {
@@ -23,6 +22,12 @@ struct file_key {
 	char path[];
 };
 
+struct object_use {
+	const struct object_info *object;
+	uint64_t visits; /* by stacks and branch records */
+	bool lacks_build_id;
+};
+
 struct recorded_maps {
 	struct object_set *objects;
 	const struct perf_header *header;
@@ -31,10 +36,7 @@ struct recorded_maps {
 	struct file_key *key; /* with room for any path */
 	struct intern *keys;
 	struct object **object_of_key; /* growable array */
-	struct idmap unchecked;	       /* indexes of objects for which there was no build id */
-
-	struct idmap sampled; /* indexes of objects */
-	const struct object *recently_sampled[RECENT_OBJECTS];
+	struct object_use *uses;       /* growable array, by the index of the object */
 };
 
 struct recorded_maps *recorded_maps_new(struct object_set *objects,
@@ -60,9 +62,18 @@ void recorded_maps_free(struct recorded_maps *maps)
 	free(maps->key);
 	intern_free(maps->keys);
 	arrfree(maps->object_of_key);
-	idmap_clear(&maps->unchecked);
-	idmap_clear(&maps->sampled);
+	arrfree(maps->uses);
 	free(maps);
+}
+
+static struct object_use *use_of(struct recorded_maps *maps, const struct object *object)
+{
+	const struct object_info *info = object_info(object);
+
+	while (arrlenu(maps->uses) <= info->index)
+		arrput(maps->uses, (struct object_use){ 0 });
+	maps->uses[info->index].object = info;
+	return &maps->uses[info->index];
 }
 
 static struct build_id recorded_build_id(const struct recorded_maps *maps,
@@ -99,7 +110,7 @@ static struct object *find_file(struct recorded_maps *maps, const struct perf_mm
 
 	struct object *object = object_set_recorded_file(maps->objects, mmap->path, &id);
 	if (!id.size && mmap->path[0] == '/')
-		*idmap_slot(&maps->unchecked, object_info(object)->index) = 0;
+		use_of(maps, object)->lacks_build_id = true;
 	return object;
 }
 
@@ -176,37 +187,41 @@ bool recorded_maps_follow(struct recorded_maps *maps, const struct perf_mmap *mm
 	return true;
 }
 
-static void note_object(struct recorded_maps *maps, const struct object *object)
+void recorded_maps_note_sample(struct recorded_maps *maps, const struct resolved_sample *sample)
 {
-	const struct object **recent =
-		&maps->recently_sampled[idmap_hash((uintptr_t)object) % RECENT_OBJECTS];
+	const struct object *last = NULL;
 
-	if (*recent != object) {
-		*recent = object;
-		*idmap_slot(&maps->sampled, object_info(object)->index) = 0;
+	for (uint32_t i = 0; i < sample->depth + sample->branch_count; i++) {
+		const struct object *object =
+			i < sample->depth ? sample->frames[i].object
+					  : sample->branches[i - sample->depth].to.object;
+
+		if (object != last)
+			use_of(maps, object)->visits++;
+		last = object;
 	}
 }
 
-void recorded_maps_note_sample(struct recorded_maps *maps, const struct resolved_sample *sample)
+static int compare_most_visited_first(const void *left, const void *right)
 {
-	for (uint32_t i = 0; i < sample->depth; i++)
-		note_object(maps, sample->frames[i].object);
-	for (uint32_t i = 0; i < sample->branch_count; i++)
-		note_object(maps, sample->branches[i].to.object);
+	const struct object_use *a = left, *b = right;
+
+	return COMPARE(b->visits, a->visits) ?: COMPARE(a->object->index, b->object->index);
 }
 
-static void add_note(struct capture_info *info, const char **paths, const char *problem)
+static void add_note(struct capture_info *info, struct object_use *uses, const char *problem)
 {
-	size_t count = arrlenu(paths);
+	size_t count = arrlenu(uses);
 
 	if (!count)
 		return;
+	array_sort(uses, compare_most_visited_first);
 
-	char *note = xasprintf("%s: %s", problem, paths[0]);
+	char *note = xasprintf("%s: %s", problem, uses->object->path);
 	for (size_t i = 1; i < MIN(count, MAX_FILES_NAMED + 1); i++) {
 		AUTO_FREE char *before = note;
 
-		note = i < MAX_FILES_NAMED ? xasprintf("%s, %s", before, paths[i])
+		note = i < MAX_FILES_NAMED ? xasprintf("%s, %s", before, uses[i].object->path)
 					   : xasprintf("%s and %zu more", before, count - i);
 	}
 	arrput(info->notes, note);
@@ -214,21 +229,17 @@ static void add_note(struct capture_info *info, const char **paths, const char *
 
 void recorded_maps_add_notes(const struct recorded_maps *maps, struct capture_info *info)
 {
-	AUTO_ARRAY const char **missing = NULL;
-	AUTO_ARRAY const char **unchecked = NULL;
+	AUTO_ARRAY struct object_use *missing = NULL;
+	AUTO_ARRAY struct object_use *unchecked = NULL;
 
-	for (uint32_t index = 0; index < object_set_count(maps->objects); index++) {
-		if (idmap_get(&maps->sampled, index) == NO_ID)
+	array_for_each(use, maps->uses) {
+		if (!use->visits || use->object->kind == OBJECT_JIT ||
+		    use->object->kind == OBJECT_UNKNOWN)
 			continue;
-
-		const struct object_info *object =
-			object_info(object_set_get(maps->objects, index));
-		if (object->kind != OBJECT_FILE && object->kind != OBJECT_KERNEL)
-			continue;
-		if (object->is_missing)
-			arrput(missing, object->path);
-		else if (idmap_get(&maps->unchecked, index) != NO_ID)
-			arrput(unchecked, object->path);
+		if (use->object->is_missing)
+			arrput(missing, *use);
+		else if (use->lacks_build_id)
+			arrput(unchecked, *use);
 	}
 	add_note(info, missing, "missing or changed, so shown as offsets (try --symfs DIR)");
 	add_note(info, unchecked, "no build id was recorded, so assumed unchanged");

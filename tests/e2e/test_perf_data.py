@@ -1,0 +1,113 @@
+"""Reads recordings that perf makes of our own workloads."""
+
+import os
+import shutil
+import signal
+
+import perf_tool
+import pytest
+from harness import percent_with, wait_until
+
+DWARF = ["--call-graph", "dwarf"]
+
+
+def assert_split_is_whole(stacks):
+    assert percent_with(stacks, "_start;") > 90
+    for caller, share in (("sixty", 60), ("thirty", 30), ("ten", 10)):
+        assert percent_with(stacks, f";main;{caller};leaf") == pytest.approx(share, abs=12)
+
+
+def record_split(bpfprof, seconds=0.4, **options):
+    return perf_tool.record(bpfprof, bpfprof.build("split"), seconds, **options)
+
+
+@pytest.mark.parametrize("pipe", [False, True], ids=["file", "pipe"])
+@pytest.mark.parametrize("packing", [[], ["-z"]], ids=["plain", "zstd"])
+def test_stack_dumps_are_walked_to_the_root(bpfprof, packing, pipe):
+    path = record_split(bpfprof, options=DWARF + packing, pipe=pipe)
+    assert_split_is_whole(bpfprof.folded("-i", path))
+
+
+def test_reads_standard_input(bpfprof):
+    path = record_split(bpfprof, 0.1, options=DWARF, pipe=True)
+    piped = bpfprof.run("-i", "-", "--format", "folded", input=path.read_bytes())
+    assert piped.stdout.decode() == bpfprof.run("-i", path, "--format", "folded").stdout
+
+
+def test_frame_pointer_chains(bpfprof):
+    program = bpfprof.build("deep", flags=["-O0", "-fno-omit-frame-pointer"])
+    stacks = bpfprof.folded("-i", perf_tool.record(bpfprof, program, 20, 0.2, options=["-g"]))
+    assert percent_with(stacks, ";main;" + "descend;" * 20 + "spin") > 80
+
+
+def test_a_stack_beyond_the_dump_is_marked(bpfprof):
+    path = perf_tool.record(bpfprof, bpfprof.build("deep"), 100, 0.2, options=DWARF)
+    assert percent_with(bpfprof.folded("-i", path), "deep;[incomplete];descend;descend") > 80
+
+
+@pytest.mark.parametrize("events", [["cpu-clock", "page-faults"], ["{cpu-clock,page-faults}:S"]])
+def test_samples_and_shares_per_event_equal_perfs(bpfprof, events):
+    path = perf_tool.record(bpfprof, bpfprof.build("mapchurn"), 3000, 0.1, events=events)
+    periods, counts = perf_tool.weights_by_object(bpfprof, path)
+    assert len(counts) == 2
+    for event in counts:
+        rows = bpfprof.json("-i", path, "-e", event, "--sort", "object")["rows"]
+        assert perf_tool.sum_by_object(rows, "samples") == counts[event]
+        assert perf_tool.sum_by_object(rows, "percent") == perf_tool.shares(periods[event])
+
+
+@pytest.mark.parametrize("pipe", [False, True], ids=["by build id", "by inode"])
+def test_a_replaced_binary_gives_no_names(bpfprof, pipe):
+    path = record_split(bpfprof, 0.1, options=["--no-buildid-cache"], pipe=pipe)
+    program = bpfprof.dir / "split"
+    in_root = bpfprof.dir / "root" / program.relative_to("/")
+    in_root.parent.mkdir(parents=True)
+    program.rename(in_root)
+    bpfprof.build("deep").rename(program)
+
+    result = bpfprof.run("-i", path, "--format", "folded")
+    assert "[split+0x" in result.stdout and "descend" not in result.stdout
+    assert str(program) in bpfprof.run("-i", path, "--info").stdout
+    assert percent_with(bpfprof.folded("-i", path, "--symfs", "root"), ";leaf") > 80
+
+
+def test_finds_a_deleted_binary_in_perfs_cache(bpfprof):
+    path = record_split(bpfprof, options=DWARF)
+    (bpfprof.dir / "split").unlink()
+    assert_split_is_whole(bpfprof.folded("-i", path, env={"HOME": str(bpfprof.dir)}))
+    shutil.rmtree(bpfprof.dir / ".debug")
+    assert percent_with(bpfprof.folded("-i", path, env={"HOME": str(bpfprof.dir)}), "leaf") == 0
+
+
+def test_the_file_of_a_killed_perf_opens(bpfprof):
+    path = bpfprof.dir / "perf.data"
+    perf = bpfprof.spawn(perf_tool.PERF, "record", "-q", "--no-bpf-event", "-e", "cpu-clock",
+                         "-F", 999, *DWARF, "-o", path, bpfprof.build("split"), 60)
+    wait_until(lambda: path.exists() and path.stat().st_size > 4 << 20, "some samples")
+    os.killpg(perf.pid, signal.SIGKILL)
+    perf.wait()
+    assert_split_is_whole(bpfprof.folded("-i", path))
+    result = bpfprof.run("-i", path)
+    assert "truncated" in result.stdout + result.stderr
+
+
+def test_info_tells_of_the_recording(bpfprof):
+    info = bpfprof.run("-i", record_split(bpfprof, 0.05), "--info").stdout
+    for text in (os.uname().nodename, os.uname().release, "cpu-clock", "split 0.05"):
+        assert text in info
+
+
+def test_memory_does_not_grow_with_the_file(bpfprof):
+    def peak_and_size(seconds):
+        path = record_split(bpfprof, seconds, options=["--call-graph", "dwarf,32768", "-m", "4M"])
+        peak_kib = bpfprof.execute("/usr/bin/time", "-f", "%M", bpfprof.program(), "-q", "-i",
+                                   path, "--format", "folded").stderr.split()[-1]
+        return int(peak_kib) << 10, path.stat().st_size
+
+    (small_peak, small_size), (large_peak, large_size) = peak_and_size(0.3), peak_and_size(2)
+    assert large_peak - small_peak < (large_size - small_size) / 3
+
+
+def test_refuses_a_recording_of_counts(bpfprof):
+    bpfprof.execute(perf_tool.PERF, "stat", "record", "-e", "task-clock", "-o", "counts", "true")
+    assert "perf stat record" in bpfprof.run("-i", "counts", status=1).stderr
