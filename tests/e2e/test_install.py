@@ -105,6 +105,6 @@ def test_zsh_completes(bpfprof, typed, completed):
     bpfprof.cleanup.callback(os.close, keyboard)
     shell = bpfprof.spawn("zsh", "-f", "-i", stdin=terminal, stderr=terminal, env={"TERM": "dumb"})
     os.close(terminal)
-    os.write(keyboard, b'fpath+=$PWD; autoload compinit; compinit -uD; bpfprof() { echo "$*" }\n'
+    os.write(keyboard, b'fpath+=$PWD; autoload compinit; compinit -u -D; bpfprof() { echo $* }\n'
              + f"bpfprof {typed}\t\n".encode())
     assert read_line(shell.stdout).strip() == completed

@@ -43,8 +43,11 @@ $(BUILD)/fuzzed/%.o: %.c | $$(GENERATED)
 $(BUILD)/fuzzed/libbpfprof.a: $$(FUZZED)
 	$(RM) $@ && $(AR) rcsT $@ $^
 
-$(BUILD)/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/%.o $(BUILD)/fuzzed/libbpfprof.a
+$(BUILD)/fuzzed/libsupport.a: $(patsubst %.c,$(BUILD)/fuzzed/%.o,$(wildcard tests/support/*.c))
+	$(RM) $@ && $(AR) rcsT $@ $^
+
+$(BUILD)/fuzz/%: $(BUILD)/fuzzed/tests/fuzz/%.o $(BUILD)/fuzzed/libsupport.a $(BUILD)/fuzzed/libbpfprof.a
 	@mkdir -p $(@D)
-	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ $(LIBS) -o $@
+	$(CLANG) $(SANITIZE) -fsanitize=fuzzer $(LDFLAGS) $^ -lcmocka $(LIBS) -o $@
 
 .PHONY: test test-kernels test-programs fuzz fuzzers

@@ -47,9 +47,11 @@ static int check_view(const struct options *options, struct error *err)
 				 view->option.name);
 	if (options->diff.is_wanted && !(view->traits & VIEW_TAKES_DIFF))
 		return error_set(err, "--%s cannot go with --diff", view->option.name);
+	if (shape->sort_keys && view_check_sort_keys(shape->sort_keys, err) < 0)
+		return -1;
 	if (options->tui && options->format)
 		return error_set(err, "--tui takes the terminal; export with -o, not --format");
-	return 0;
+	return filter_check(&options->filter, err);
 }
 
 static int check_diff(const struct option_draft *draft, struct error *err)
