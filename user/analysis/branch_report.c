@@ -78,21 +78,19 @@ const char *place_label(struct report *report, const struct profile *profile, ui
 	return report_format(report, "%s %s", symbol_name_at(profile, location), line);
 }
 
-const char *target_label(struct report *report, const struct profile *profile,
-			 const struct branch *branch)
+const char *label_near(struct report *report, const struct profile *profile, uint32_t location,
+		       uint32_t known)
 {
-	const struct location *from = &profile->locations[branch->from];
-	const struct location *to = &profile->locations[branch->to];
-	uint32_t function = profile_outer_frame(profile, branch->to)->function;
+	const struct location *at = &profile->locations[location];
+	uint32_t function = profile_outer_frame(profile, location)->function;
 
-	if (!to->symbol_offset)
-		return address_label(report, profile, branch->to);
-	if (profile->functions[function].is_unnamed && from->object == to->object)
-		return report_format(report, "+0x%" PRIx64, to->addr);
-	if (function != profile_outer_frame(profile, branch->from)->function)
-		return place_label(report, profile, branch->to);
-	if (to->symbol_offset == NO_ID)
-		return address_label(report, profile, branch->to);
-	return frame_label(report, profile, to->frame)
-		       ?: report_format(report, "+0x%x", to->symbol_offset);
+	if (profile->functions[function].is_unnamed &&
+	    at->object == profile->locations[known].object)
+		return report_format(report, "+0x%" PRIx64, at->addr);
+	if (!at->symbol_offset)
+		return address_label(report, profile, location);
+	if (function != profile_outer_frame(profile, known)->function || at->symbol_offset == NO_ID)
+		return place_label(report, profile, location);
+	return frame_label(report, profile, at->frame)
+		       ?: report_format(report, "+0x%x", at->symbol_offset);
 }

@@ -22,6 +22,16 @@ const char *address_label(struct report *report, const struct profile *profile, 
 /* "main main.c:12", or the above where there is no line. */
 const char *place_label(struct report *report, const struct profile *profile, uint32_t location);
 
+/* The same, as briefly as is clear beside the label of a known location. */
+const char *label_near(struct report *report, const struct profile *profile, uint32_t location,
+		       uint32_t known);
+
+static inline const char *target_label(struct report *report, const struct profile *profile,
+				       const struct branch *branch)
+{
+	return label_near(report, profile, branch->to, branch->from);
+}
+
 /* "main.c:12", "main.c:12-15", or NULL if `first` is 0. */
 const char *lines_label(struct report *report, const char *path, uint32_t first, uint32_t last);
 
@@ -34,10 +44,6 @@ const char *block_source_label(struct report *report, const struct profile *prof
 
 /* Its function's name, or its object's where nothing is known of the function. */
 const char *block_function_label(const struct profile *profile, const struct block *block);
-
-/* Where a branch leads, as briefly as is clear next to the label of its source. */
-const char *target_label(struct report *report, const struct profile *profile,
-			 const struct branch *branch);
 
 /* Adds the hottest blocks under the given key. */
 void report_blocks(struct report *report, const char *key, const struct blocks *blocks,

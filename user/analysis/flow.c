@@ -338,17 +338,30 @@ void flow_free(struct flow *flow)
 	free(flow);
 }
 
+static const struct {
+	const char *name, *abbreviation;
+} type_names[] = {
+	[PERF_BR_COND] = { "conditional", "cond" },
+	[PERF_BR_UNCOND] = { "jump", "jump" },
+	[PERF_BR_IND] = { "indirect jump", "jump*" },
+	[PERF_BR_CALL] = { "call", "call" },
+	[PERF_BR_IND_CALL] = { "indirect call", "call*" },
+	[PERF_BR_RET] = { "return", "ret" },
+	[PERF_BR_SYSCALL] = { "system call", "syscall" },
+	[PERF_BR_SYSRET] = { "system return", "sysret" },
+	[PERF_BR_COND_CALL] = { "conditional call", "call?" },
+	[PERF_BR_COND_RET] = { "conditional return", "ret?" },
+	[PERF_BR_ERET] = { "exception return", "eret" },
+	[PERF_BR_IRQ] = { "interrupt", "irq" },
+	[PERF_BR_SERROR] = { "system error", "serror" },
+};
+
 const char *branch_type_name(uint8_t type)
 {
-	static const char *const names[] = {
-		[PERF_BR_COND] = "conditional",		  [PERF_BR_UNCOND] = "jump",
-		[PERF_BR_IND] = "indirect jump",	  [PERF_BR_CALL] = "call",
-		[PERF_BR_IND_CALL] = "indirect call",	  [PERF_BR_RET] = "return",
-		[PERF_BR_SYSCALL] = "system call",	  [PERF_BR_SYSRET] = "system return",
-		[PERF_BR_COND_CALL] = "conditional call", [PERF_BR_COND_RET] = "conditional return",
-		[PERF_BR_ERET] = "exception return",	  [PERF_BR_IRQ] = "interrupt",
-		[PERF_BR_SERROR] = "system error",
-	};
+	return type < ARRAY_SIZE(type_names) ? type_names[type].name : NULL;
+}
 
-	return type < ARRAY_SIZE(names) ? names[type] : NULL;
+const char *branch_type_abbreviation(uint8_t type)
+{
+	return type < ARRAY_SIZE(type_names) ? type_names[type].abbreviation : NULL;
 }

@@ -91,3 +91,4 @@ static inline int location_compare(const struct location *a, const struct locati
 
 /* "conditional", "call" and so on for a PERF_BR_* value; NULL if it is not known. */
 const char *branch_type_name(uint8_t type);
+const char *branch_type_abbreviation(uint8_t type);

@@ -35,14 +35,21 @@ static struct listing *listing_of(struct listings *listings, struct idmap *index
 
 	const struct code *code = instruction_code_at(profile, at->object, at->addr);
 	uint32_t symbol = profile_outer_frame(profile, location)->function;
-	uint32_t *slot = idmap_slot(index, idmap_pair(code ? (uint32_t)(code - profile->code)
-							   : arrlenu(profile->code) + symbol,
-						      chosen));
+	bool is_loose =
+		!code && profile->functions[symbol].is_unnamed && at->symbol_offset == NO_ID;
+	uint64_t key = idmap_pair(arrlenu(profile->code) + symbol, chosen);
+
+	if (code || is_loose)
+		key = code ? idmap_pair(code - profile->code, chosen)
+			   : idmap_pair(NO_ID, at->object);
+
+	uint32_t *slot = idmap_slot(index, key);
 	if (*slot == NO_ID) {
 		*slot = arrlenu(listings->items);
 		arrput(listings->items,
 		       ((struct listing){ .code = code,
 					  .function = symbol,
+					  .is_loose = is_loose,
 					  .inlined = chosen == symbol ? NO_ID : chosen }));
 	}
 	return &listings->items[*slot];

@@ -15,6 +15,7 @@ struct listing {
 	const struct code *code; /* NULL if there is none, and only sampled addresses are listed */
 	uint32_t function;	 /* functions: the symbol */
 	uint32_t inlined; /* functions: what was asked for, if that is not the symbol; or none */
+	bool is_loose;	  /* it gathers an object's addresses that lie in no known function */
 	struct weight weight;
 	uint32_t *sampled; /* growable array of locations */
 };

@@ -236,7 +236,7 @@ struct loop_nest *loop_nest_new(const struct blocks *blocks)
 
 	/* No way in was seen, which says nothing of how rare it is. */
 	for (size_t id = 0; id < count; id++)
-		if (nest->frequency[id] == 0)
+		if (nest->frequency[id] == 0 || !blocks->items[id].code)
 			nest->frequency[id] = NAN;
 	return nest;
 }

@@ -88,7 +88,8 @@ static void add_row(const struct annotation *view, const char *kind, struct cell
 		    enum row_tone tone)
 {
 	cells[KIND] = text_cell(kind);
-	cells[FUNCTION] = text_cell(function_name(view->profile, view->listing->function));
+	if (!view->listing->is_loose)
+		cells[FUNCTION] = text_cell(function_name(view->profile, view->listing->function));
 	cells[OBJECT] = text_cell(object_name(view->profile, view->object));
 	table_add_row(view->table, cells)->tone = tone;
 }
@@ -147,7 +148,8 @@ static void fill_source(struct annotation *view, struct cell *cells, uint32_t id
 static void add_heading(struct annotation *view)
 {
 	const struct listing *listing = view->listing;
-	const char *name = function_name(view->profile, listing->function);
+	const char *name = listing->is_loose ? "unknown functions"
+					     : function_name(view->profile, listing->function);
 	const char *object = object_name(view->profile, view->object);
 	struct cell cells[COLUMN_COUNT] = {
 		[PERCENT] = NUMBER_CELL(

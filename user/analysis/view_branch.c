@@ -9,6 +9,7 @@ enum {
 	LOOPS_FOR_PEOPLE = 8,
 	BLOCKS_FOR_PEOPLE = 10,
 	BLOCKS_ALONE_FOR_PEOPLE = 20,
+	FEW_EXITS = 10,
 	TYPE_COUNT = UINT8_MAX + 1,
 };
 
@@ -43,7 +44,8 @@ static struct branch_site *list_sites(const struct branch_view *view)
 static const struct column branch_columns[] = {
 	{ "percent", "Share", COLUMN_PERCENT | COLUMN_HEAT },
 	{ "count", "Count", 0 },
-	{ "type", "Type", COLUMN_BLANK_NULL },
+	{ "type", NULL, 0 },
+	{ NULL, "Type", COLUMN_BLANK_NULL },
 	{ "taken_percent", "Taken", COLUMN_PERCENT | COLUMN_BLANK_NULL },
 	{ "target_percent", NULL, COLUMN_PERCENT },
 	{ "mispredicted", NULL, 0 },
@@ -89,6 +91,7 @@ static void add_branch(const struct branch_view *view, struct table *table, uint
 		percent_cell(counts->count, view->flow->record_count),
 		COUNT_CELL(counts->count),
 		text_cell(branch_type_name(counts->type)),
+		text_cell(branch_type_abbreviation(counts->type)),
 		percent_cell(counts->fair, counts->type == PERF_BR_COND ? reached : 0),
 		percent_cell(counts->fair,
 			     branch_type_is_indirect(counts->type) ? view->site_totals[id] : 0),
@@ -292,33 +295,37 @@ static const struct column loop_columns[] = {
 	{ NULL, "Source", COLUMN_SHRINK | COLUMN_BLANK_NULL },
 };
 
+static const char *trips_label(struct report *report, const struct loop_stats *stats)
+{
+	if (stats->is_lower_bound)
+		return report_format(report, ">%.0f", floor(stats->trips));
+	return report_format(report, "%s%.*f", stats->exits < FEW_EXITS ? "~" : "",
+			     stats->trips < 100, stats->trips);
+}
+
 static void add_loop(struct report *report, struct table *table, const struct blocks *blocks,
 		     const struct loop *loop, const struct loop_stats *stats)
 {
 	const struct profile *profile = blocks->flow->selection->profile;
 	const struct block *header = &blocks->items[loop->header];
 
-	table_add_row(
-		table,
-		(struct cell[]){
-			NUMBER_CELL(
-				selection_percent(blocks->flow->selection, stats->weight.period)),
-			NUMBER_CELL(stats->trips),
-			FLAG_CELL(stats->is_lower_bound),
-			text_cell(stats->is_lower_bound
-					  ? report_format(report, ">%.0f", floor(stats->trips))
-					  : report_format(report, "%.1f", stats->trips)),
-			COUNT_CELL(stats->repeats),
-			COUNT_CELL(stats->exits),
-			COUNT_CELL(loop->depth),
-			ADDRESS_CELL(header->start),
-			text_cell(function_name(profile, header->function)),
-			text_cell(object_name(profile, header->object)),
-			text_cell(block_function_label(profile, header)),
-			text_cell(profile_string(profile, header->file)),
-			line_cell(header->first_line),
-			text_cell(block_source_label(report, profile, header)),
-		});
+	table_add_row(table, (struct cell[]){
+				     NUMBER_CELL(selection_percent(blocks->flow->selection,
+								   stats->weight.period)),
+				     NUMBER_CELL(stats->trips),
+				     FLAG_CELL(stats->is_lower_bound),
+				     text_cell(trips_label(report, stats)),
+				     COUNT_CELL(stats->repeats),
+				     COUNT_CELL(stats->exits),
+				     COUNT_CELL(loop->depth),
+				     ADDRESS_CELL(header->start),
+				     text_cell(function_name(profile, header->function)),
+				     text_cell(object_name(profile, header->object)),
+				     text_cell(block_function_label(profile, header)),
+				     text_cell(profile_string(profile, header->file)),
+				     line_cell(header->first_line),
+				     text_cell(block_source_label(report, profile, header)),
+			     });
 }
 
 static void add_loops(struct report *report, const struct blocks *blocks, const struct loops *loops,

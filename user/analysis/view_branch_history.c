@@ -11,7 +11,8 @@ enum {
 	FUNCTIONS_FOR_PEOPLE = 5,
 };
 
-#define PERCENT_FOR_PEOPLE 1.0
+#define PERCENT_FOR_PEOPLE 0.2
+#define PERCENT_OF_FUNCTION_FOR_PEOPLE 10.0
 #define KEY_IS_BRANCH (UINT64_C(1) << 32)
 #define KEY_END UINT64_MAX
 
@@ -181,7 +182,8 @@ static const struct column columns[] = {
 	{ "samples", NULL, 0 },
 	{ "kind", NULL, 0 },
 	{ "count", "Count", COLUMN_BLANK_NULL },
-	{ "type", "Type", COLUMN_BLANK_NULL },
+	{ "type", NULL, 0 },
+	{ NULL, "Type", COLUMN_BLANK_NULL },
 	{ "predicted_percent", "Pred.", COLUMN_PERCENT | COLUMN_BLANK_NULL },
 	{ "aborted_percent", NULL, COLUMN_PERCENT },
 	{ NULL, "Abort", COLUMN_PERCENT | COLUMN_BLANK_NULL },
@@ -225,6 +227,8 @@ static struct row *add_branch_row(const struct history *history, const struct gr
 {
 	const struct profile *profile = history->profile;
 	const struct branch *branch = &profile->branches[(uint32_t)group->key];
+	const struct sample *sample = &profile->samples[history->paths[group->first].sample];
+	uint8_t type = history->flow->branches[(uint32_t)group->key].type;
 	struct step_stats stats = sum_step(history, group);
 	bool is_hardware = history->flow->source == BRANCH_SOURCE_HARDWARE;
 	double iterations = (double)stats.counts.count / (group->end - group->first);
@@ -251,7 +255,8 @@ static struct row *add_branch_row(const struct history *history, const struct gr
 			ADDRESS_CELL(profile->locations[branch->to].addr),
 			text_cell(symbol_name_at(profile, branch->from)),
 			text_cell(report_format(history->report, "%s -> %s",
-						place_label(history->report, profile, branch->from),
+						label_near(history->report, profile, branch->from,
+							   profile->stacks[sample->stack].location),
 						target_label(history->report, profile, branch))),
 		});
 }
@@ -273,8 +278,16 @@ static struct row *add_function_row(const struct history *history, const struct 
 	return row;
 }
 
-static void add_rows(struct history *history, size_t function_limit)
+static void add_rows(struct history *history, const struct view_options *options)
 {
+	size_t function_limit = view_row_limit(options, FUNCTIONS_FOR_PEOPLE);
+	double least =
+		view_percent_limit(options, PERCENT_FOR_PEOPLE) / 100 * history->total_period;
+	double part_of_function = options->is_for_people && options->percent_limit < 0
+					  ? PERCENT_OF_FUNCTION_FOR_PEOPLE / 100
+					  : 0;
+
+	history->least_period = least;
 	split_group(history, &(struct group){ .end = arrlenu(history->paths) }, 0);
 	while (arrlenu(history->pending)) {
 		struct group group = arrpop(history->pending);
@@ -283,6 +296,8 @@ static void add_rows(struct history *history, size_t function_limit)
 			history->table->rows_cut = arrlenu(history->pending) + 1;
 			break;
 		}
+		if (!group.level)
+			history->least_period = MAX(least, part_of_function * group.weight.period);
 
 		struct row *row = group.key & KEY_IS_BRANCH ? add_branch_row(history, &group)
 							    : add_function_row(history, &group);
@@ -317,9 +332,7 @@ int view_branch_history(const struct selection *selection, const struct view_opt
 	report_branch_source(report, flow);
 	report_how_to_record(report, flow);
 	list_paths(&history, leaves);
-	history.least_period =
-		view_percent_limit(options, PERCENT_FOR_PEOPLE) / 100 * history.total_period;
-	add_rows(&history, view_row_limit(options, FUNCTIONS_FOR_PEOPLE));
+	add_rows(&history, options);
 	arrfree(history.steps);
 	arrfree(history.paths);
 	arrfree(history.pending);
