@@ -117,16 +117,16 @@ def record_split(guest, level, prefix):
 
 
 def test_capabilities_in_place_of_root_use_bpf(guest):
-    assert "stack copy" not in record_split(guest, 2, WITH_CAPABILITIES)
+    assert "without BPF" not in record_split(guest, 2, WITH_CAPABILITIES)
 
 
 @pytest.mark.parametrize("level", [-1, 0, 1, 2])
 def test_user_records_by_stack_copy(guest, level):
-    assert "stack copy" in record_split(guest, level, AS_USER)
+    assert "without BPF" in record_split(guest, level, AS_USER)
 
 
 def test_root_records_at_paranoid_3(guest):
-    assert "stack copy" not in record_split(guest, 3, "")
+    assert "without BPF" not in record_split(guest, 3, "")
 
 
 @pytest.mark.parametrize("prefix", [AS_USER, WITH_CAPABILITIES], ids=["user", "capabilities"])
