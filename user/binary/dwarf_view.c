@@ -48,7 +48,7 @@ static struct section_bytes inflate_section(const struct elf_file *file,
 					    const struct elf_section *section)
 {
 	struct reader in = reader_of(section->bytes, section->header.sh_size);
-	size_t word_size = file->header.e_ident[EI_CLASS] == ELFCLASS32 ? 4 : 8;
+	size_t word_size = file->layout.word_size;
 	uint32_t method = ELFCOMPRESS_ZLIB;
 	uint64_t size;
 
@@ -140,7 +140,7 @@ static bool add_sections(struct dwarf_view *view)
 
 bool dwarf_view_begin(struct dwarf_view *view, const struct elf_file *like)
 {
-	GElf_Ehdr header = like->header;
+	GElf_Ehdr header = like->layout.header;
 
 	/* libdw refuses a file that has only strings, but dwz writes such files. */
 	if (!view->sections[SECTION_INFO].size && !view->sections[SECTION_LINE].size)

@@ -45,25 +45,19 @@ static const uint8_t *bytes_within(const struct elf_file *file, uint64_t offset,
 	return offset <= file->size && size <= file->size - offset ? file->bytes + offset : NULL;
 }
 
-static void note_build_id(struct elf_file *file, uint64_t offset, uint64_t size)
+/* A separate debug file's segments say nothing of where its notes are, but its sections do. */
+static struct build_id read_build_id(const struct elf_file *file)
 {
-	if (!file->build_id.size)
-		file->build_id = build_id_from_notes(bytes_within(file, offset, size), size);
-}
-
-static void read_headers(struct elf_file *file)
-{
+	struct build_id id = { 0 };
 	struct elf_section notes;
-	GElf_Phdr segment;
 
 	if (elf_file_find_section(file, ".note.gnu.build-id", &notes))
-		note_build_id(file, notes.header.sh_offset, notes.header.sh_size);
-	for (int i = 0; gelf_getphdr(file->elf, i, &segment); i++) {
-		if (segment.p_type == PT_LOAD)
-			arrput(file->segments, segment);
-		else if (segment.p_type == PT_NOTE)
-			note_build_id(file, segment.p_offset, segment.p_filesz);
-	}
+		id = build_id_from_notes(notes.bytes, notes.header.sh_size);
+	array_for_each(segment, file->layout.segments)
+		if (segment->p_type == PT_NOTE && !id.size)
+			id = build_id_from_notes(file->bytes + segment->p_offset,
+						 segment->p_filesz);
+	return id;
 }
 
 struct elf_file *elf_file_open(int fd, const char *path)
@@ -83,9 +77,9 @@ struct elf_file *elf_file_open(int fd, const char *path)
 
 	elf_version(EV_CURRENT);
 	file->elf = elf_memory((char *)file->bytes, file->size);
-	if (!gelf_getehdr(file->elf, &file->header) || file->header.e_ident[EI_DATA] != ELFDATA2LSB)
+	if (!elf_layout_read(file->elf, &file->layout))
 		return NULL;
-	read_headers(file);
+	file->build_id = read_build_id(file);
 	return TAKE(file);
 }
 
@@ -106,7 +100,7 @@ void elf_file_free(struct elf_file *file)
 	if (file->bytes)
 		munmap((void *)file->bytes, file->size + 1);
 	close(file->fd);
-	arrfree(file->segments);
+	elf_layout_release(&file->layout);
 	free(file->path);
 	free(file);
 }
@@ -118,19 +112,6 @@ bool elf_file_is_intact(const struct elf_file *file)
 	return !file || (fstat(file->fd, &now) == 0 && now.st_size == file->status.st_size &&
 			 now.st_mtim.tv_sec == file->status.st_mtim.tv_sec &&
 			 now.st_mtim.tv_nsec == file->status.st_mtim.tv_nsec);
-}
-
-const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t addr, size_t *size)
-{
-	array_for_each(segment, file->segments) {
-		uint64_t into = addr - segment->p_vaddr;
-
-		if (into < segment->p_filesz) {
-			*size = segment->p_filesz - into;
-			return bytes_within(file, segment->p_offset + into, *size);
-		}
-	}
-	return NULL;
 }
 
 static bool describe_section(const struct elf_file *file, Elf_Scn *handle, struct elf_section *out)

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include <gelf.h>
 #include <sys/stat.h>
 
 #include "binary/build_id.h"
+#include "binary/elf_layout.h"
 
 struct elf_file {
 	Elf *elf;
@@ -17,8 +17,7 @@ struct elf_file {
 	int fd;
 	char *path;
 	struct stat status; /* when it was opened */
-	GElf_Ehdr header;
-	GElf_Phdr *segments; /* growable array of the loaded ones */
+	struct elf_layout layout;
 	struct build_id build_id;
 };
 
@@ -31,9 +30,6 @@ DEFINE_AUTO(elf_file)
 
 /* Whether the contents are still those that were opened. True of NULL. */
 bool elf_file_is_intact(const struct elf_file *file);
-
-/* The loaded bytes from `addr` to the end of their segment, or NULL. */
-const uint8_t *elf_file_bytes_at(const struct elf_file *file, uint64_t addr, size_t *size);
 
 struct elf_section {
 	Elf_Scn *handle;

@@ -248,9 +248,10 @@ static bool find_dwarf_function(void *self, uint64_t addr, struct dwarf_function
 static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 {
 	const struct elf_object *object = self;
+	struct elf_extent extent = elf_layout_at(&object->file->layout, addr, 0);
 
-	return elf_file_is_intact(object->file) ? elf_file_bytes_at(object->file, addr, size)
-						: NULL;
+	*size = extent.size;
+	return elf_file_is_intact(object->file) ? extent.bytes : NULL;
 }
 
 static void finish(void *self)

@@ -54,7 +54,7 @@ static void add_section(struct symbol_table *table, const struct elf_file *file,
 {
 	AUTO_ARRAY uint64_t *ends = code_ends(file);
 	Elf_Data *data = elf_getdata(section->handle, NULL);
-	uint64_t thumb_bit = file->header.e_machine == EM_ARM;
+	uint64_t thumb_bit = file->layout.header.e_machine == EM_ARM;
 	struct elf_section strings;
 	GElf_Sym symbol;
 

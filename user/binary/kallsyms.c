@@ -1,17 +1,14 @@
 #include "binary/kallsyms.h"
 
-#include <bpf/bpf.h>
 #include <string.h>
 
 #include "base/array.h"
-#include "base/file.h"
 #include "base/intern.h"
 #include "binary/hex.h"
 
 enum {
 	MAX_FUNCTION_BYTES = 256 << 10,
-	PAGE_BYTES = 4096,
-	MAX_BPF_FUNCTIONS = 256 /* in one program */
+	PAGE_BYTES = 4096
 };
 
 struct line {
@@ -125,33 +122,6 @@ struct kallsyms *kallsyms_parse(char *text, const struct idmap *bpf_sizes)
 	intern_free(parser.part_names);
 	idmap_clear(&parser.part_by_start);
 	return list;
-}
-
-static void read_bpf_sizes(struct idmap *sizes)
-{
-	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
-		uint64_t addrs[MAX_BPF_FUNCTIONS] = { 0 };
-		uint32_t lengths[MAX_BPF_FUNCTIONS] = { 0 };
-		struct bpf_prog_info info = { .nr_jited_ksyms = MAX_BPF_FUNCTIONS,
-					      .nr_jited_func_lens = MAX_BPF_FUNCTIONS,
-					      .jited_ksyms = (uintptr_t)addrs,
-					      .jited_func_lens = (uintptr_t)lengths };
-		uint32_t info_size = sizeof(info);
-		AUTO_FD int fd = bpf_prog_get_fd_by_id(id);
-
-		if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &info_size) < 0)
-			continue;
-		for (size_t i = 0; i < MAX_BPF_FUNCTIONS && addrs[i]; i++)
-			*idmap_slot(sizes, addrs[i]) = lengths[i];
-	}
-}
-
-struct kallsyms *kallsyms_load(void)
-{
-	AUTO_IDMAP struct idmap bpf_sizes = { 0 };
-
-	read_bpf_sizes(&bpf_sizes);
-	return kallsyms_parse(file_read_text("/proc/kallsyms"), &bpf_sizes);
 }
 
 void kallsyms_free(struct kallsyms *list)

@@ -23,8 +23,13 @@ struct kallsyms {
  */
 struct kallsyms *kallsyms_parse(char *text, const struct idmap *bpf_sizes);
 
-/* The list of the running kernel. */
-struct kallsyms *kallsyms_load(void);
+/* The running kernel takes tens of milliseconds to print its list, so a thread waits for it. */
+struct kallsyms_request;
+struct kallsyms_request *kallsyms_request_start(void);
+
+/* Each of these frees the request. The second accepts NULL. */
+struct kallsyms *kallsyms_request_wait(struct kallsyms_request *request);
+void kallsyms_request_cancel(struct kallsyms_request *request);
 
 void kallsyms_free(struct kallsyms *list);
 DEFINE_AUTO(kallsyms)

@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/file.h"
 #include "binary/demangle.h"
 #include "binary/kallsyms.h"
 #include "binary/kernel_text.h"
@@ -19,6 +18,7 @@
 
 struct kernel_state {
 	struct kernel_text *text;
+	struct kallsyms_request *request;
 	struct kallsyms *running;
 	struct object **by_part; /* of `running`; NULL until asked for */
 	struct object *hidden;
@@ -28,9 +28,11 @@ struct kernel_state {
 
 struct kernel_object {
 	struct kernel_state *state;
-	char *part_name;       /* NULL for the kernel proper */
-	uint64_t base;	       /* 0 until known */
-	struct kallsyms *own;  /* from perf's cache; NULL for a part of the running kernel */
+	char *part_name; /* NULL for the kernel proper */
+	uint64_t base;	 /* 0 until known */
+	bool is_running;
+	int cached_fd; /* perf's copy of the list, which is quicker to read; or -1 */
+	struct kallsyms *cached;
 	struct intern *copies; /* of names and code, which outlast any one list */
 	struct idmap code_by_start;
 };
@@ -48,6 +50,7 @@ void kernel_objects_clear(struct object_set *set)
 {
 	if (!set->kernel)
 		return;
+	kallsyms_request_cancel(set->kernel->request);
 	kallsyms_free(set->kernel->running);
 	free(set->kernel->by_part);
 	kernel_text_free(set->kernel->text);
@@ -59,17 +62,44 @@ static void load_running(struct kernel_state *state)
 {
 	kallsyms_free(state->running);
 	free(state->by_part);
-	state->running = kallsyms_load();
+	state->running = kallsyms_request_wait(TAKE(state->request) ?: kallsyms_request_start());
 	state->by_part = xcalloc(arrlenu(state->running->parts) + 1, sizeof(struct object *));
 	state->next_load_ns = clock_now_ns() + state->pause_ns;
 	state->pause_ns = MIN(2 * state->pause_ns + FIRST_PAUSE_NS, LONGEST_PAUSE_NS);
 }
 
-static struct kallsyms *list_of(const struct kernel_object *object)
+void object_set_expect_kernel(struct object_set *set)
 {
-	if (!object->own && !object->state->running)
-		load_running(object->state);
-	return object->own ?: object->state->running;
+	struct kernel_state *state = state_of(set);
+
+	if (!state->running && !state->request)
+		state->request = kallsyms_request_start();
+}
+
+static struct kallsyms *running_list(struct kernel_state *state)
+{
+	if (!state->running)
+		load_running(state);
+	return state->running;
+}
+
+static struct kallsyms *read_cached_list(int fd)
+{
+	struct stat status;
+	size_t size =
+		fstat(fd, &status) == 0 && status.st_size < MAX_LIST_BYTES ? status.st_size : 0;
+	char *text = xmalloc(size + 1);
+	ssize_t got = read(fd, text, size);
+
+	text[MAX(got, 0)] = '\0';
+	return kallsyms_parse(text, &(struct idmap){ 0 });
+}
+
+static struct kallsyms *list_of(struct kernel_object *object)
+{
+	if (object->cached_fd >= 0 && !object->cached)
+		object->cached = read_cached_list(object->cached_fd);
+	return object->cached ?: running_list(object->state);
 }
 
 static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
@@ -100,17 +130,21 @@ static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 	struct kernel_object *object = self;
 	struct symbol function;
 
-	if (object->own || !find_symbol(object, addr, &function))
+	if (!object->is_running || !find_symbol(object, addr, &function))
 		return NULL;
 
 	uint32_t *id = idmap_slot(&object->code_by_start, function.start);
 	if (*id == NO_ID) {
-		const struct kernel_part *proper = kallsyms_part_named(list_of(object), NULL);
-		uint64_t runtime_addr = object->base + function.start;
-		AUTO_FREE uint8_t *code = xmalloc(function.size);
+		const struct kernel_part *proper =
+			kallsyms_part_named(running_list(object->state), NULL);
 
-		if (!proper ||
-		    !kernel_text_read(object->state->text, runtime_addr, code, function.size))
+		if (!proper)
+			return NULL;
+
+		uint64_t runtime_addr =
+			(object->part_name ? object->base : proper->base) + function.start;
+		AUTO_FREE uint8_t *code = xmalloc(function.size);
+		if (!kernel_text_read(object->state->text, runtime_addr, code, function.size))
 			return NULL;
 		x86_kernel_hide_addresses(code, function.size, runtime_addr, proper->base);
 		*id = intern_bytes(object->copies, code, function.size);
@@ -128,15 +162,16 @@ static void release(void *self)
 	struct kernel_object *object = self;
 
 	free(object->part_name);
-	kallsyms_free(object->own);
+	fd_cleanup(&object->cached_fd);
+	kallsyms_free(object->cached);
 	intern_free(object->copies);
 	idmap_clear(&object->code_by_start);
 	free(object);
 }
 
-/* Takes `own`. */
+/* Takes `cached_fd`. */
 static struct object_body body_of(struct kernel_state *state, const struct kernel_part *part,
-				  struct kallsyms *own, const struct build_id *id)
+				  bool is_running, int cached_fd, const struct build_id *id)
 {
 	static const struct object_operations operations = { .symbol = find_symbol,
 							     .bytes = find_bytes,
@@ -146,7 +181,8 @@ static struct object_body body_of(struct kernel_state *state, const struct kerne
 	object->state = state;
 	object->part_name = part->name ? xstrdup(part->name) : NULL;
 	object->base = part->base;
-	object->own = own;
+	object->is_running = is_running;
+	object->cached_fd = cached_fd;
 	object->copies = intern_new();
 	return (struct object_body){ OBJECT_KERNEL, &operations, object, .build_id = *id };
 }
@@ -173,7 +209,7 @@ static uint16_t own_machine(void)
 {
 	AUTO(elf_file) *vdso = mapped_file_own_vdso();
 
-	return vdso ? vdso->header.e_machine : EM_NONE;
+	return vdso ? vdso->layout.header.e_machine : EM_NONE;
 }
 
 static struct object *live_part(struct object_set *set, const struct kernel_part *part)
@@ -184,7 +220,7 @@ static struct object *live_part(struct object_set *set, const struct kernel_part
 
 	if (!entry->object) {
 		struct build_id id = running_build_id(part->name);
-		struct object_body body = body_of(set->kernel, part, NULL, &id);
+		struct object_body body = body_of(set->kernel, part, true, -1, &id);
 
 		entry->object = object_set_add(set, path, &body);
 		entry->object->info.machine = own_machine();
@@ -210,12 +246,9 @@ struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_a
 {
 	struct kernel_state *state = state_of(set);
 
-	if (!state->running)
-		load_running(state);
-
 	/* Where the kernel hides its addresses, no offset can be given, and no address is. */
 	*object_addr = 0;
-	if (!state->running->parts) {
+	if (!running_list(state)->parts) {
 		struct object_body body = { OBJECT_KERNEL, .operations = NULL };
 
 		state->hidden = state->hidden ?: object_set_add(set, KERNEL_PATH, &body);
@@ -246,19 +279,13 @@ static char *module_name(const char *path)
 	return name;
 }
 
-static struct kallsyms *cached_list(const struct debug_places *places, const struct build_id *id)
+static int open_cached_list(const struct debug_places *places, const struct build_id *id)
 {
-	AUTO_FILE_BYTES struct file_bytes bytes = { 0 };
-	struct error ignored;
-
 	if (!places->build_id_cache || !id->size)
-		return NULL;
+		return -1;
 
 	AUTO_FREE char *path = build_id_path(id, places->build_id_cache, "/kallsyms");
-	AUTO_FD int fd = file_access_open(places->own, path);
-	if (fd < 0 || file_load(fd, &bytes, &ignored) < 0 || bytes.size > MAX_LIST_BYTES)
-		return NULL;
-	return kallsyms_parse(xasprintf("%.*s", (int)bytes.size, bytes.data), &(struct idmap){ 0 });
+	return file_access_open(places->own, path);
 }
 
 /* Offsets within a build are the same on every boot, wherever the kernel was placed. */
@@ -269,12 +296,18 @@ static struct object *add_recorded(struct object_set *set, const char *path,
 	AUTO_FREE char *module = is_proper ? NULL : module_name(path);
 	struct build_id running_id = running_build_id(module);
 	bool is_running = build_id_matches(&running_id, id);
-	struct kallsyms *cached = is_proper && !is_running ? cached_list(&set->places, id) : NULL;
+	int cached_fd = is_proper ? open_cached_list(&set->places, id) : -1;
 	struct object_body body = { OBJECT_KERNEL, .build_id = *id };
 
-	if (is_running || cached)
-		body = body_of(state_of(set), &(struct kernel_part){ module, 0 }, cached, id);
-	return object_set_add(set, module ?: KERNEL_PATH, &body);
+	if (is_running && is_proper && cached_fd < 0)
+		object_set_expect_kernel(set);
+	if (is_running || cached_fd >= 0)
+		body = body_of(state_of(set), &(struct kernel_part){ module, 0 }, is_running,
+			       cached_fd, id);
+
+	struct object *object = object_set_add(set, module ?: KERNEL_PATH, &body);
+	object->info.machine = is_running ? own_machine() : EM_NONE;
+	return object;
 }
 
 struct object *object_set_recorded_kernel(struct object_set *set, const char *path,

@@ -141,8 +141,7 @@ static void find_program(struct object_set *set, struct known_process *known, pi
 		elf_file_open(file_open_proc_link(process->folder_fd, "exe"), path);
 	if (!program)
 		return;
-	uint64_t entry =
-		live_process_entry(process, program->header.e_ident[EI_CLASS] == ELFCLASS32);
+	uint64_t entry = live_process_entry(process, program->layout.word_size == 4);
 	if (!entry)
 		return;
 
@@ -153,7 +152,7 @@ static void find_program(struct object_set *set, struct known_process *known, pi
 	file.path = path;
 	file.device = program->status.st_dev;
 	file.inode = program->status.st_ino;
-	known->program_bias = entry - program->header.e_entry;
+	known->program_bias = entry - program->layout.header.e_entry;
 	known->program = object_set_live_file(set, &file);
 }
 

@@ -12,9 +12,9 @@ enum {
 static void describe_file(struct object_info *info, const struct elf_file *file)
 {
 	info->build_id = file->build_id;
-	info->is_32_bit = file->header.e_ident[EI_CLASS] == ELFCLASS32;
-	info->machine = file->header.e_machine;
-	info->load_base = file->segments ? file->segments->p_vaddr : 0;
+	info->is_32_bit = file->layout.word_size == 4;
+	info->machine = file->layout.header.e_machine;
+	info->load_base = elf_layout_segment(&file->layout, PT_LOAD).addr;
 	if (file->path[0])
 		info->mtime_ns =
 			file->status.st_mtime * NS_PER_SECOND + file->status.st_mtim.tv_nsec;
@@ -66,9 +66,11 @@ uint64_t object_address(const struct object *object, uint64_t file_offset)
 
 	/* Segments can share a page of the file, and a mapping of code starts with that whole page.
 	 */
-	array_for_each(segment, object->body.file->segments) {
+	array_for_each(segment, object->body.file->layout.segments) {
 		bool is_code = segment->p_flags & PF_X;
 
+		if (segment->p_type != PT_LOAD)
+			continue;
 		if (is_code && file_offset - segment->p_offset < segment->p_filesz) {
 			best = segment;
 			break;
@@ -87,8 +89,8 @@ bool object_code_segment(const struct object *object, uint64_t addr, struct code
 
 	if (!object->body.file)
 		return false;
-	array_for_each(segment, object->body.file->segments)
-		if ((segment->p_flags & PF_X) && segment->p_filesz &&
+	array_for_each(segment, object->body.file->layout.segments)
+		if (segment->p_type == PT_LOAD && (segment->p_flags & PF_X) && segment->p_filesz &&
 		    addr < segment->p_vaddr + segment->p_filesz &&
 		    (!best || segment->p_vaddr < best->p_vaddr))
 			best = segment;

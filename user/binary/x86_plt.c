@@ -27,15 +27,13 @@ static bool is_stub_section(const struct elf_section *section)
 static bool read_relocation(const struct elf_file *file, Elf_Data *data, int index, GElf_Rela *out)
 {
 	GElf_Rel plain;
-	size_t size = 0;
 
 	if (data->d_type == ELF_T_RELA)
 		return gelf_getrela(data, index, out);
 	if (!gelf_getrel(data, index, &plain))
 		return false;
 
-	const uint8_t *slot = elf_file_bytes_at(file, plain.r_offset, &size);
-	struct reader in = reader_of(slot, size);
+	struct reader in = elf_extent_reader(elf_layout_at(&file->layout, plain.r_offset, 0), 0);
 	*out = (GElf_Rela){ plain.r_offset, plain.r_info, reader_u32(&in) };
 	return true;
 }
@@ -50,7 +48,8 @@ static const char *ifunc_name(const struct slots *slots, uint64_t resolver)
 static void read_slots(struct slots *slots, const struct elf_section *relocations)
 {
 	const struct elf_file *file = slots->file;
-	uint32_t indirect = file->header.e_machine == EM_386 ? R_386_IRELATIVE : R_X86_64_IRELATIVE;
+	uint32_t indirect =
+		file->layout.header.e_machine == EM_386 ? R_386_IRELATIVE : R_X86_64_IRELATIVE;
 	Elf_Data *data = elf_getdata(relocations->handle, NULL);
 	struct elf_section symbols, strings;
 	GElf_Rela relocation;
@@ -131,7 +130,8 @@ static struct symbol_table decode_stubs(const struct slots *slots, const char *g
 
 	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);) {
 		struct x86_code code = { section.bytes, section.header.sh_size,
-					 section.header.sh_addr, file->header.e_machine == EM_386 };
+					 section.header.sh_addr,
+					 file->layout.header.e_machine == EM_386 };
 
 		if (is_stub_section(&section))
 			add_stubs(&stubs, slots, &code, ebx);
@@ -150,7 +150,7 @@ struct symbol_table x86_plt_stubs(const struct elf_file *file, const struct symb
 
 	/* Linkers differ on where %ebx points; the right place explains more stubs. */
 	struct symbol_table stubs = decode_stubs(&slots, ".got.plt");
-	if (file->header.e_machine == EM_386) {
+	if (file->layout.header.e_machine == EM_386) {
 		struct symbol_table others = decode_stubs(&slots, ".got");
 		bool are_better = arrlenu(others.symbols) > arrlenu(stubs.symbols);
 
@@ -167,7 +167,7 @@ struct address_range *x86_plt_ranges(const struct elf_file *file)
 {
 	struct address_range *ranges = NULL;
 
-	if (file->header.e_machine != EM_X86_64 && file->header.e_machine != EM_386)
+	if (file->layout.header.e_machine != EM_X86_64 && file->layout.header.e_machine != EM_386)
 		return NULL;
 	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);) {
 		struct address_range range = { section.header.sh_addr, section.header.sh_size };
