@@ -63,8 +63,7 @@ static uint64_t parse_with_sscanf(char *text, size_t size)
 		int path_offset;
 
 		*end = '\0';
-		/* NOLINTNEXTLINE(cert-err34-c): this is the way of parsing that is being compared.
-		 */
+		/* NOLINTNEXTLINE(cert-err34-c): it is the yardstick. */
 		if (sscanf(at, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
 			   &line.start, &line.end, permissions, &line.file_offset, &line.major,
 			   &line.minor, &line.inode, &path_offset) != 7)

@@ -3,6 +3,7 @@
 #include "base/intern.h"
 
 enum {
+	ROWS_PER_BUCKET = 8, /* at least, on average: a cache line */
 	RADIX_BITS = 11,
 	RADIX = 1 << RADIX_BITS,
 };
@@ -86,12 +87,27 @@ void unwind_builder_start(struct unwind_builder *builder, const struct elf_layou
 	intern_rule(builder, &(struct unwind_rule){ .kind = UNWIND_NO_RULE });
 }
 
+static void add_buckets(struct unwind_table *table)
+{
+	size_t count = arrlenu(table->rows);
+
+	while ((uint64_t)arrlast(table->rows).offset >> table->bucket_shift >
+	       count / ROWS_PER_BUCKET)
+		table->bucket_shift++;
+	for (size_t i = 0; i < count; i++)
+		while (arrlenu(table->buckets) << table->bucket_shift <= table->rows[i].offset)
+			arrput(table->buckets, i);
+	arrput(table->buckets, count);
+}
+
 struct unwind_table *unwind_builder_finish(struct unwind_builder *builder)
 {
 	intern_free(builder->rule_ids);
 	arrfree(builder->layer);
 	if (!arrlenu(builder->table->rows))
 		unwind_table_free(TAKE(builder->table));
+	else
+		add_buckets(builder->table);
 	return builder->table;
 }
 

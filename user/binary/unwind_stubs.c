@@ -44,7 +44,7 @@ struct pattern {
 	const char *bytes;
 	uint8_t size;
 	uint8_t word_size;
-	enum anchor anchor;
+	uint8_t anchor; /* enum anchor */
 	uint8_t covered_size;
 };
 

@@ -39,6 +39,7 @@ void unwind_table_free(struct unwind_table *table)
 	arrfree(table->rows);
 	arrfree(table->rules);
 	arrfree(table->functions);
+	arrfree(table->buckets);
 	free(table);
 }
 
@@ -56,7 +57,16 @@ static inline size_t count_up_to(const void *records, size_t count, size_t size,
 
 size_t unwind_table_rows_up_to(const struct unwind_table *table, uint64_t offset)
 {
-	return count_up_to(table->rows, arrlenu(table->rows), sizeof(*table->rows), offset);
+	uint64_t bucket = offset >> table->bucket_shift;
+	size_t first = 0, last = arrlenu(table->rows);
+
+	if (bucket + 1 < arrlenu(table->buckets) && offset <= UINT32_MAX) {
+		first = table->buckets[bucket];
+		last = table->buckets[bucket + 1];
+	}
+	return last ? first + count_up_to(table->rows + first, last - first, sizeof(*table->rows),
+					  offset)
+		    : 0;
 }
 
 /* An address below the base wraps around to the last row, whose rule is 0. */

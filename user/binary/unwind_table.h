@@ -25,6 +25,11 @@ struct unwind_table {
 	struct unwind_row *rows;   /* growable array; gaps, and the last row, have rule 0 */
 	struct unwind_rule *rules; /* growable array of distinct rules; rule 0 is UNWIND_NO_RULE */
 	struct unwind_function *functions; /* growable array, sorted */
+
+	/* A growable array that narrows a search: how many rows start below index << bucket_shift.
+	 */
+	uint32_t *buckets;
+	unsigned bucket_shift;
 };
 
 /* `debug_elf` is a separate debug file, or NULL. Returns NULL if there is nothing to compile. */

@@ -31,7 +31,9 @@ static void set_depth(struct x86_frame *frame, int32_t from, int64_t change)
 
 static void overwrite(struct x86_frame *frame, int8_t *slot)
 {
-	if (slot && !*slot)
+	if (!slot)
+		return;
+	if (!*slot)
 		*slot = SLOT_LOST;
 	if (slot == &frame->bp_slot)
 		frame->has_frame_pointer = false;

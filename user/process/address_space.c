@@ -1,14 +1,16 @@
 /*
  * A B+ tree keyed by each mapping's end. Nodes are counted references: a copy shares the root, and
  * a change copies only the shared nodes on its path. Nodes split when full and go when empty, so
- * the height, and with it the recursion here, is logarithmic in the number of insertions.
+ * the height is logarithmic in the number of insertions.
  */
 #include "process/address_space.h"
 
 #include <string.h>
 
 enum {
-	FANOUT = 32
+	FANOUT = 32,
+	MAX_GROWTH = 2,	 /* an insertion may also split a mapping in two */
+	MAX_HEIGHT = 20, /* would take more than 2^64 insertions */
 };
 
 union entry {
@@ -29,6 +31,15 @@ struct address_space {
 	const struct mapping *recent; /* neighbouring frames are mostly in one mapping */
 };
 
+/* The inner nodes on the way to a leaf, and which entry was taken in each. */
+struct path {
+	size_t length;
+	struct {
+		struct node *node;
+		size_t index;
+	} steps[MAX_HEIGHT];
+};
+
 static struct node *node_new(bool is_leaf)
 {
 	struct node *node = NEW(struct node);
@@ -38,13 +49,20 @@ static struct node *node_new(bool is_leaf)
 	return node;
 }
 
-static void node_release(struct node *node)
+static void node_release(struct node *root)
 {
-	if (!node || --node->references)
-		return;
-	for (size_t i = 0; !node->is_leaf && i < node->count; i++)
-		node_release(node->entries[i].child);
-	free(node);
+	struct node *pending[MAX_HEIGHT * FANOUT];
+	size_t count = 0;
+
+	for (pending[count++] = root; count;) {
+		struct node *node = pending[--count];
+
+		if (--node->references)
+			continue;
+		for (size_t i = 0; !node->is_leaf && i < node->count; i++)
+			pending[count++] = node->entries[i].child;
+		free(node);
+	}
 }
 
 /* Makes the node that `link` points to safe to change. */
@@ -81,21 +99,23 @@ static void move_entries(struct node *to, size_t to_index, const struct node *fr
 {
 	size_t count = from->count - index;
 
+	if (to == from && to_index == index)
+		return;
 	memmove(to->ends + to_index, from->ends + index, count * sizeof(*to->ends));
 	memmove(to->entries + to_index, from->entries + index, count * sizeof(*to->entries));
 	to->count = to_index + count;
 }
 
-static void node_add(struct node *node, size_t index, uint64_t end, union entry entry)
-{
-	move_entries(node, index + 1, node, index);
-	node->ends[index] = end;
-	node->entries[index] = entry;
-}
-
 static void node_add_child(struct node *node, size_t index, struct node *child)
 {
-	node_add(node, index, node_end(child), (union entry){ .child = child });
+	move_entries(node, index + 1, node, index);
+	node->ends[index] = node_end(child);
+	node->entries[index].child = child;
+}
+
+static bool node_is_full(const struct node *node)
+{
+	return node->count > FANOUT - MAX_GROWTH;
 }
 
 /* Moves the upper half of a full child into a new one. */
@@ -110,74 +130,72 @@ static void node_split_child(struct node *node, size_t index)
 	node_add_child(node, index + 1, upper);
 }
 
-/* The mapping overlaps no other. The node has room for one more entry, but may be left full. */
-static void node_put(struct node *node, const struct mapping *mapping)
+/* The leaf in which a mapping that starts at `addr` belongs, made safe to change. */
+static struct node *descend(struct address_space *space, uint64_t addr, struct path *path)
 {
-	size_t index = node_search(node, mapping->start);
+	struct node *node = node_unshare(&space->root);
 
-	if (node->is_leaf) {
-		node_add(node, index, mapping->end, (union entry){ .mapping = *mapping });
-		return;
+	for (path->length = 0; !node->is_leaf; path->length++) {
+		size_t index = node_search(node, addr);
+
+		index -= index == node->count;
+		path->steps[path->length].node = node;
+		path->steps[path->length].index = index;
+		node = node_unshare(&node->entries[index].child);
 	}
-	index = MIN(index, node->count - 1U);
-
-	struct node *child = node_unshare(&node->entries[index].child);
-
-	node_put(child, mapping);
-	node->ends[index] = node_end(child);
-	if (child->count == FANOUT)
-		node_split_child(node, index);
+	return node;
 }
 
-/* Removes the mapping that holds `addr`, which must exist. */
-static void node_remove(struct node *node, uint64_t addr)
+/* Brings the nodes above a changed leaf up to date. */
+static void ascend(struct address_space *space, const struct path *path)
 {
-	size_t index = node_search(node, addr);
+	for (size_t level = path->length; level-- > 0;) {
+		struct node *node = path->steps[level].node;
+		size_t index = path->steps[level].index;
+		struct node *child = node->entries[index].child;
 
-	if (!node->is_leaf) {
-		struct node *child = node_unshare(&node->entries[index].child);
-
-		node_remove(child, addr);
-		if (child->count) {
+		if (!child->count) {
+			free(child);
+			move_entries(node, index, node, index + 1);
+		} else if (node_is_full(child)) {
+			node_split_child(node, index);
+		} else {
 			node->ends[index] = node_end(child);
-			return;
 		}
-		node_release(child);
 	}
-	move_entries(node, index, node, index + 1);
-}
+	if (node_is_full(space->root)) {
+		struct node *old_root = space->root;
 
-static void put(struct address_space *space, const struct mapping *mapping)
-{
-	if (!space->root)
-		space->root = node_new(true);
-
-	struct node *root = node_unshare(&space->root);
-
-	node_put(root, mapping);
-	if (root->count == FANOUT) {
 		space->root = node_new(false);
-		node_add_child(space->root, 0, root);
+		node_add_child(space->root, 0, old_root);
 		node_split_child(space->root, 0);
 	}
 }
 
-/* Replaces `old` with what is left of it on either side of `hole`. */
-static void cut(struct address_space *space, struct mapping old, const struct mapping *hole)
+/* Cuts the range of `added` out of a leaf, and puts `added` there if `should_put`. */
+static void leaf_splice(struct node *leaf, const struct mapping *added, bool should_put)
 {
-	struct mapping below = old, above = old;
+	struct mapping pieces[1 + MAX_GROWTH];
+	size_t first = node_search(leaf, added->start), last = first, count = 0;
 
-	node_remove(node_unshare(&space->root), old.start);
-	if (!space->root->count)
-		node_release(TAKE(space->root));
-
-	below.end = hole->start;
-	if (below.start < below.end)
-		put(space, &below);
-	above.start = hole->end;
-	above.file_offset += above.start - old.start;
-	if (above.start < above.end)
-		put(space, &above);
+	while (last < leaf->count && leaf->entries[last].mapping.start < added->end)
+		last++;
+	if (first < last && leaf->entries[first].mapping.start < added->start) {
+		pieces[count] = leaf->entries[first].mapping;
+		pieces[count++].end = added->start;
+	}
+	if (should_put)
+		pieces[count++] = *added;
+	if (first < last && leaf->ends[last - 1] > added->end) {
+		pieces[count] = leaf->entries[last - 1].mapping;
+		pieces[count].file_offset += added->end - pieces[count].start;
+		pieces[count++].start = added->end;
+	}
+	move_entries(leaf, first + count, leaf, last);
+	for (size_t i = 0; i < count; i++) {
+		leaf->ends[first + i] = pieces[i].end;
+		leaf->entries[first + i].mapping = pieces[i];
+	}
 }
 
 struct address_space *address_space_new(void)
@@ -194,7 +212,7 @@ struct address_space *address_space_copy(struct address_space *space)
 
 void address_space_free(struct address_space *space)
 {
-	if (space)
+	if (space && space->root)
 		node_release(space->root);
 	free(space);
 }
@@ -202,15 +220,22 @@ void address_space_free(struct address_space *space)
 void address_space_insert(struct address_space *space, const struct mapping *mapping)
 {
 	const struct mapping added = *mapping; /* the argument may be one that is about to move */
-	const struct mapping *old;
+	struct path path;
 
 	if (added.start >= added.end)
 		return;
 	space->recent = NULL;
-	while ((old = address_space_first_ending_after(space, added.start)) &&
-	       old->start < added.end)
-		cut(space, *old, &added);
-	put(space, &added);
+	if (!space->root)
+		space->root = node_new(true);
+
+	/* Each round clears one leaf's share of the range, and the last puts the mapping in. */
+	for (bool is_last = false; !is_last;) {
+		struct node *leaf = descend(space, added.start, &path);
+
+		is_last = !path.length || node_end(leaf) >= MIN(added.end, node_end(space->root));
+		leaf_splice(leaf, &added, is_last);
+		ascend(space, &path);
+	}
 }
 
 const struct mapping *address_space_first_ending_after(struct address_space *space,

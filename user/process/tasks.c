@@ -1,5 +1,6 @@
 #include "process/tasks.h"
 
+#include <assert.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -18,6 +19,7 @@ struct thread {
 	uint64_t exit_serial; /* tells this exit from others with the same id; 0 while alive */
 };
 
+/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see that khash has grown. */
 KHASH_MAP_INIT_INT(threads, struct thread)
 
 struct process {
@@ -60,6 +62,9 @@ static struct thread *start_thread(struct process *process, pid_t tid, struct co
 {
 	int is_new;
 	khint_t at = kh_put(threads, process->threads, tid, &is_new);
+
+	assert(process->threads->vals);
+
 	struct thread *thread = &kh_value(process->threads, at);
 
 	if (is_new || thread->exit_serial)
