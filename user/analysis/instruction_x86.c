@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <stdio.h>
+#include <string.h>
 
 #include "binary/x86.h"
 
@@ -54,7 +55,7 @@ struct instruction instruction_at(const struct profile *profile, const struct co
 }
 
 /* Zydis's names for these differ from the ones that compilers and objdump write. */
-static const char *jump_name(ZydisMnemonic mnemonic)
+static const char *mnemonic_name(ZydisMnemonic mnemonic)
 {
 	switch (mnemonic) {
 	case ZYDIS_MNEMONIC_JZ:
@@ -74,16 +75,30 @@ static const char *jump_name(ZydisMnemonic mnemonic)
 	}
 }
 
+/* Zydis leaves out the star of "call *%rax". */
+static void mark_indirect(char *text, size_t size)
+{
+	char *operand = strrchr(text, ' ');
+
+	if (!operand++ || strchr(text, '*') || strlen(text) + 1 >= size)
+		return;
+	memmove(operand + 1, operand, strlen(operand) + 1);
+	*operand = '*';
+}
+
 void instruction_format(const struct profile *profile, const struct code *code, uint64_t addr,
 			char *text, size_t size)
 {
 	struct x86_code bytes = bytes_of(profile, code);
 	struct x86_instruction decoded;
 
-	if (!x86_decode(&bytes, addr, &decoded))
+	if (!x86_decode(&bytes, addr, &decoded)) {
 		snprintf(text, size, "(bad)");
-	else if (decoded.target)
-		snprintf(text, size, "%s", jump_name(decoded.decoded.mnemonic));
-	else
+	} else if (decoded.target || decoded.decoded.mnemonic == ZYDIS_MNEMONIC_NOP) {
+		snprintf(text, size, "%s", mnemonic_name(decoded.decoded.mnemonic));
+	} else {
 		x86_format(&decoded, text, size);
+		if (decoded.flow == FLOW_INDIRECT_CALL || decoded.flow == FLOW_INDIRECT_JUMP)
+			mark_indirect(text, size);
+	}
 }

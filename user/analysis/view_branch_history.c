@@ -240,8 +240,8 @@ static struct row *add_branch_row(const struct history *history, const struct gr
 			COUNT_CELL(group->weight.samples),
 			text_cell("branch"),
 			COUNT_CELL(stats.counts.count),
-			text_cell(branch_type_name(
-				history->flow->branches[(uint32_t)group->key].type)),
+			text_cell(branch_type_name(type)),
+			text_cell(branch_type_abbreviation(type)),
 			percent_cell(stats.counts.judged - stats.counts.mispredicted,
 				     stats.counts.judged),
 			percent_cell(stats.counts.aborted, is_hardware ? stats.counts.count : 0),
