@@ -58,22 +58,48 @@ def test_share_per_object(bpfprof, entry):
         assert perf_tool.sum_by_object(rows, "percent") == perf_tool.shares(periods[event])
 
 
-def offset_in(name, address):
+def offset_in(address, name):
     """Versions of perf count the kernel's addresses from different bases."""
     return None if perf_tool.object_name(name) in ("kernel", "unknown") else int(address, 16)
 
 
+def perf_records(bpfprof, entry, field):
+    """(pid, from, to, flags) for each branch record. An end is an address and its object."""
+    for line in perf_tool.script(bpfprof, entry.path, f"pid,ip,dso,{field}"):
+        for found in re.findall(r"(0x[0-9a-f]+)\((.*?)\)/(0x[0-9a-f]+)\((.*?)\)/(\S*)", line):
+            yield int(line.split()[0]), found[:2], found[2:4], found[4]
+
+
+def perf_user_maps(bpfprof, entry):
+    maps = collections.defaultdict(list)
+    for line in perf_tool.script(bpfprof, entry.path, "pid", "--show-mmap-events"):
+        if found := re.search(r"MMAP2? (\d+)/\d+: \[(\w+)\((\w+)\) @ (\w+).*\]: \S+ (.*)", line):
+            maps[int(found[1])].append([int(found[i], 16) for i in (2, 3, 4)] + [found[5]])
+    return maps
+
+
+def corrected(end, runtime_end, maps):
+    """Old files map the kernel from a low address, so that perf takes user code for part of it."""
+    address = int(runtime_end[0], 16)
+    if perf_tool.object_name(end[1]) == "kernel":
+        for start, size, offset, path in reversed(maps):
+            if start <= address < start + size:
+                return hex(address - start + offset), path
+    return end
+
+
 def perf_branches(bpfprof, entry):
     counts, mispredicts = collections.Counter(), collections.Counter()
-    for line in perf_tool.script(bpfprof, entry.path, "brstackoff,ip,dso"):
-        for *ends, outcome, rest in re.findall(
-                r"(0x[0-9a-f]+)\((.*?)\)/(0x[0-9a-f]+)\((.*?)\)/(.)/(\S*)", line):
-            if "WRONG_PATH" not in rest and ends != ["0x0", "[unknown]"] * 2:
-                counts[tuple(ends)] += 1
-                mispredicts[tuple(ends)] += outcome == "M"
-    return collections.Counter(
-        (offset_in(ends[1], ends[0]), offset_in(ends[3], ends[2]), count, mispredicts[ends])
-        for ends, count in counts.items())
+    maps = perf_user_maps(bpfprof, entry)
+    for (pid, *ends, flags), (_, *runtime_ends, _) in zip(
+            perf_records(bpfprof, entry, "brstackoff"), perf_records(bpfprof, entry, "brstack"),
+            strict=True):
+        if "WRONG_PATH" not in flags and any(address != "0x0" for address, _ in runtime_ends):
+            branch = tuple(corrected(*pair, maps[pid]) for pair in zip(ends, runtime_ends))
+            counts[branch] += 1
+            mispredicts[branch] += flags.startswith("M")
+    return collections.Counter((*(offset_in(*end) for end in branch), count, mispredicts[branch])
+                               for branch, count in counts.items())
 
 
 @for_each([entry for entry in ENTRIES if "BRANCH_STACK" in entry.fields])
@@ -85,6 +111,6 @@ def test_count_and_mispredicts_per_branch(bpfprof, entry):
         return
     assert report["branch_source"] == "hardware"
     assert collections.Counter(
-        (offset_in(row["from_object"], row["from_address"]),
-         offset_in(row["to_object"], row["to_address"]), row["count"], row["mispredicted"] or 0)
+        (offset_in(row["from_address"], row["from_object"]),
+         offset_in(row["to_address"], row["to_object"]), row["count"], row["mispredicted"] or 0)
         for row in report["rows"]) == perf_branches(bpfprof, entry)

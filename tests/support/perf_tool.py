@@ -22,10 +22,10 @@ def record(sandbox, *command, options=(), events=("cpu-clock",), pipe=False):
     return path
 
 
-def script(sandbox, path, fields):
+def script(sandbox, path, fields, *options):
     """One line for each sample."""
     return sandbox.execute(PERF, "script", "--force", "--hide-call-graph", "-i", path, "-F",
-                           fields).stdout.splitlines()
+                           fields, *options).stdout.splitlines()
 
 
 def object_name(path):

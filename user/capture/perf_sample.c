@@ -86,7 +86,7 @@ static void read_call_chain(const struct perf_event_attr *attr, uint64_t context
 		if (end < count)
 			context = words[end];
 	}
-	if (frames == (attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
+	if (frames == (uint64_t)(attr->sample_max_stack ?: PERF_MAX_STACK_DEPTH))
 		sample->end = STACK_TOO_DEEP;
 	else if (frames && !sample->user_depth && !has_other_part && !attr->exclude_callchain_user)
 		sample->end = STACK_KERNEL_ONLY;
