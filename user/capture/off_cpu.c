@@ -82,19 +82,19 @@ void off_cpu_start(struct off_cpu *off_cpu, event_fn *yield, void *context)
 		yield_sleeper(off_cpu, (const struct sleeper *)list.data + i, yield, context);
 }
 
-/* How many frames at the leaf are the tracepoint's and our own program's. */
+/* How many frames at the leaf are the scheduler's, the tracepoint's and our own program's. */
 static uint32_t count_tracing_frames(const struct resolved_sample *stack)
 {
-	uint32_t kernel_depth = MIN(stack->event->sample.kernel_depth, stack->depth);
+	uint32_t kernel_depth = MIN(stack->event->sample.kernel_depth, stack->depth - 1), count = 0;
 
 	for (uint32_t i = 0; i < MIN(kernel_depth, MAX_TRACING_FRAMES); i++) {
 		struct symbol symbol;
 
 		if (object_symbol(stack->frames[i].object, stack->frames[i].addr, &symbol) &&
-		    symbol.name && strcmp(symbol.name, "__schedule") == 0)
-			return MIN(i + 1, stack->depth - 1);
+		    symbol.name && strcmp(symbol.name + strspn(symbol.name, "_"), "schedule") == 0)
+			count = i + 1;
 	}
-	return 0;
+	return count;
 }
 
 void off_cpu_hold(struct off_cpu *off_cpu, const struct resolved_sample *stack)

@@ -1,0 +1,83 @@
+"""Under load, every sample is kept or counted: together they come to the target's CPU time."""
+
+import pytest
+from harness import WORKLOADS, percent_with, read_line
+
+# Runs a command, and writes down the CPU time that it used with its descendants.
+METER = r"""
+#include <stdio.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+int main(int argc, char **argv)
+{
+	struct rusage used;
+	if (!fork())
+		return execvp(argv[1], argv + 1);
+	wait4(-1, NULL, 0, &used);
+	fprintf(fopen("cpu-seconds", "w"), "%f", used.ru_utime.tv_sec + used.ru_stime.tv_sec +
+		(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6);
+}
+"""
+
+
+def record_metered(bpfprof, hz, *command, wrapper=()):
+    """The report, and its samples, kept and lost, as a share of those due."""
+    report = bpfprof.json("-F", hz, "--", *wrapper, bpfprof.build("meter", METER), *command)
+    due = float((bpfprof.dir / "cpu-seconds").read_text()) * hz
+    return report, (report["samples"] + report["lost"]) / due
+
+
+def test_20_khz(bpfprof):
+    report, share = record_metered(bpfprof, 20000, bpfprof.build("split"), 2)
+    assert share == pytest.approx(1, abs=0.02)
+    assert report["complete_stacks"] >= 0.99 * report["samples"]
+
+
+def test_thousands_of_short_processes(bpfprof):
+    report, share = record_metered(bpfprof, 999, "sh", "-c",
+                                   "for i in $(seq 3000); do /bin/true; done")
+    assert share == pytest.approx(1, abs=0.1)
+    assert report["lost"] == 0
+    assert report["complete_stacks"] >= 0.95 * report["samples"]
+
+
+def test_a_storm_of_mappings(bpfprof):
+    report, share = record_metered(bpfprof, 999, bpfprof.build("mapchurn"), 200000, 2)
+    assert share == pytest.approx(1, abs=0.02)
+    assert report["lost"] == 0
+    assert report["complete_stacks"] >= 0.99 * report["samples"]
+
+
+def test_attaching_to_60000_mappings(bpfprof):
+    target = bpfprof.spawn(bpfprof.build("mapped", r"""
+        #include <fcntl.h>
+        #include <stdio.h>
+        #include <sys/mman.h>
+        __attribute__((noipa)) static void spin(void) { for (;;); }
+        int main(void) {
+            int fd = open("/proc/self/exe", O_RDONLY);
+            for (int i = 0; i < 60000; i++)
+                if (mmap(0, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0) == MAP_FAILED)
+                    return 1;
+            puts("ready"), fflush(stdout);
+            spin();
+        }"""))
+    assert read_line(target.stdout) == "ready\n"
+    assert percent_with(bpfprof.folded("-p", target.pid, "-d", 1), ";main;spin") > 99
+
+
+def test_a_million_unwind_rows(bpfprof):
+    report, share = record_metered(bpfprof, 999, "clang++", "-O2", "-c", WORKLOADS / "heavy.cpp")
+    assert share == pytest.approx(1, abs=0.02)
+    assert report["lost"] == 0
+    assert report["complete_stacks"] >= 0.99 * report["samples"]
+    assert report["unwound_in_kernel"] >= 0.8 * report["samples"]
+
+
+def test_samples_that_find_no_room_are_counted(bpfprof):
+    """The command stops the profiler for as long as it runs, so that the ring fills."""
+    wrapper = ["sh", "-c", 'kill -STOP $PPID; "$@"; kill -CONT $PPID', "sh"]
+    report, share = record_metered(bpfprof, 4000, bpfprof.build("split"), 2, wrapper=wrapper)
+    assert report["lost"] > 1000
+    assert share == pytest.approx(1, abs=0.02)
