@@ -19,7 +19,7 @@ static int8_t *slot_of(struct x86_frame *frame, const ZydisDecodedOperand *opera
 
 	if (reg == CPU_BP)
 		return &frame->bp_slot;
-	return reg == CPU_BX ? &frame->bx_slot : NULL;
+	return reg == CPU_BX ? &frame->bx_slot : &frame->other_slot;
 }
 
 static void set_depth(struct x86_frame *frame, int32_t from, int64_t change)
@@ -31,8 +31,6 @@ static void set_depth(struct x86_frame *frame, int32_t from, int64_t change)
 
 static void overwrite(struct x86_frame *frame, int8_t *slot)
 {
-	if (!slot)
-		return;
 	if (!*slot)
 		*slot = SLOT_LOST;
 	if (slot == &frame->bp_slot)
@@ -42,13 +40,13 @@ static void overwrite(struct x86_frame *frame, int8_t *slot)
 static void push(struct x86_frame *frame, int8_t *slot)
 {
 	set_depth(frame, frame->depth, WORD);
-	if (slot && !*slot && frame->depth > 0 && frame->depth <= INT8_MAX)
+	if (!*slot && frame->depth > 0 && frame->depth <= INT8_MAX)
 		*slot = (int8_t)frame->depth;
 }
 
 static void pop(struct x86_frame *frame, int8_t *slot)
 {
-	bool is_restored = slot && *slot == frame->depth;
+	bool is_restored = *slot == frame->depth;
 
 	overwrite(frame, slot);
 	if (is_restored)

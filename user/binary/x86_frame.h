@@ -14,6 +14,7 @@ struct x86_frame {
 	int32_t depth; /* of the stack pointer; may be DEPTH_UNKNOWN if there is a frame pointer */
 	/* The depth at which the caller's register is saved; 0 if it is untouched, or SLOT_LOST. */
 	int8_t bp_slot, bx_slot;
+	int8_t other_slot; /* takes the changes to registers that no rule needs */
 	bool has_frame_pointer;
 };
 
