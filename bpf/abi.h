@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/trace_end.h"
+#include "bpf/trace_op.h"
 #include "bpf/unwind_rule.h"
 
 enum {
@@ -48,7 +49,9 @@ struct settings {
 	__u32 pid_namespace; /* its inode; 0 for the initial one */
 	__u32 cpu_count;
 	__u32 ring_bytes;
-	__u8 target; /* enum target_kind */
+	__u32 branch_interval; /* take branch records with one sample in this many; 0: never */
+	__u32 op_capacity;     /* of the emulator's table; 0 where the hardware keeps the records */
+	__u8 target;	       /* enum target_kind */
 	__u8 has_threads;
 	__u8 with_registers;
 	__u8 unused;
@@ -137,6 +140,28 @@ struct handover {
 enum sample_part {
 	PART_HANDOVER = 1,
 	PART_STATE = 2,
+	PART_BRANCHES = 4,
+};
+
+enum {
+	MAX_BRANCH_RECORDS = 32,
+	MAX_CODE_FILES = 1 << 14,
+};
+
+/* The layout of the kernel's struct perf_branch_entry. */
+struct branch_entry {
+	__u64 from, to, flags;
+};
+
+/* Cut short after its last record. */
+struct branch_part {
+	__u32 count;
+	__u32 end;	 /* enum trace_end; TRACE_NONE for the hardware's records */
+	__u64 stop_addr; /* of the instruction that a trace did not run */
+	/* With TRACE_NOT_DECODED, for the loader to find the code by and be sure of it: */
+	__u64 file;					 /* as in struct trace_region */
+	__u64 code_word;				 /* the aligned 8 bytes around stop_addr */
+	struct branch_entry records[MAX_BRANCH_RECORDS]; /* newest first */
 };
 
 /* Followed by the kernel chain, the user chain, and then each of its parts, in that order. */

@@ -1,4 +1,5 @@
 /* The BPF object: the program that perf events run, with the hooks of the headers below. */
+#include "bpf/branches.bpf.h"
 #include "bpf/off_cpu.bpf.h"
 #include "bpf/target.bpf.h"
 #include "bpf/unwind.bpf.h"
@@ -31,6 +32,7 @@ int take_sample(struct sample_context *context)
 		sampler->words[0] = context->ip;
 	if (settings.with_registers && in_user_mode && context->ip == sampler->user.ip)
 		sample_add_part(sampler, PART_STATE, &sampler->user, sizeof(sampler->user));
+	sample_add_branches(sampler, context);
 	sample_send(sampler);
 	return 0;
 }

@@ -11,6 +11,15 @@
 #define TASK_DEAD 0x80
 #define MAX_PID_NS_LEVEL 32
 
+#define VM_READ 0x00000001
+#define VM_WRITE 0x00000002
+#define VM_EXEC 0x00000004
+#define VM_MAYSHARE 0x00000080
+#define VM_PFNMAP 0x00000400
+#define VM_IO 0x00004000
+#define VM_MIXEDMAP 0x10000000
+#define I_CTIME_QUERIED 0x80000000
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 #include "vmlinux/x86.h"
@@ -51,7 +60,44 @@ struct css_set {
 	struct cgroup *dfl_cgrp;
 };
 
+struct timespec64 {
+	__s64 tv_sec;
+	long tv_nsec;
+};
+
+typedef struct {
+	int counter;
+} atomic_t;
+
+struct inode {
+	struct super_block *i_sb;
+	unsigned long i_ino;
+	__s64 i_size;
+	__u32 i_generation;
+	atomic_t i_writecount;
+	struct timespec64 i_ctime;   /* up to Linux 6.5 */
+	struct timespec64 __i_ctime; /* up to 6.10 */
+	__s64 i_ctime_sec;
+	__u32 i_ctime_nsec;
+};
+
+struct file {
+	struct inode *f_inode;
+};
+
+struct vm_area_struct {
+	unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+	struct mm_struct *vm_mm;
+	struct anon_vma *anon_vma;
+	struct file *vm_file;
+};
+
+struct maple_tree {
+	void *ma_root;
+};
+
 struct mm_struct {
+	struct maple_tree mm_mt;
 	unsigned long end_code;
 	unsigned long start_stack;
 	mm_context_t context;

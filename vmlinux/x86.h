@@ -14,4 +14,5 @@ struct thread_struct {
 
 typedef struct {
 	__u64 ctx_id; /* unique to the address space, and never used again */
+	void *vdso;
 } mm_context_t;

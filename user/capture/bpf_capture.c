@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/bpf_rings.h"
+#include "capture/code_feed.h"
 #include "capture/off_cpu.h"
 #include "capture/publisher.h"
 
@@ -12,6 +13,7 @@ struct bpf_capture {
 	struct bpf_rings *rings;
 	struct row_upload *rows;
 	struct publisher *publisher;
+	struct code_feed *code;	 /* NULL unless branches are emulated */
 	struct off_cpu *off_cpu; /* NULL unless asked for */
 	uint16_t off_cpu_event;
 	uint64_t stopped_ns;
@@ -24,12 +26,15 @@ int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture
 	struct bpf_capture *capture = *out = NEW(struct bpf_capture);
 
 	capture->config = *config;
-	if (bpf_programs_load(config->record, config->target, &capture->programs, err) < 0)
+	if (bpf_programs_load(config->record, config->target, config->info->branch_source,
+			      &capture->programs, err) < 0)
 		return -1;
 
 	const struct bpf_handles *handles = bpf_programs_handles(capture->programs);
 	capture->rows = row_upload_new(handles->rows, handles->rules);
 	capture->publisher = publisher_new(handles->spaces, capture->rows);
+	if (handles->op_capacity && code_feed_open(handles, &capture->code, err) < 0)
+		return -1;
 	if (config->record->off_cpu) {
 		struct event_info event = { .name = xstrdup("off-cpu"),
 					    .flags = EVENT_COUNTS_NS | EVENT_OFF_CPU };
@@ -47,6 +52,7 @@ void bpf_capture_free(struct bpf_capture *capture)
 	if (!capture)
 		return;
 	off_cpu_free(capture->off_cpu);
+	code_feed_free(capture->code);
 	publisher_free(capture->publisher);
 	row_upload_free(capture->rows);
 	bpf_rings_free(capture->rings);
@@ -75,6 +81,8 @@ void bpf_capture_finish(struct bpf_capture *capture)
 {
 	if (capture->off_cpu)
 		off_cpu_finish(capture->off_cpu, capture->stopped_ns);
+	if (capture->code)
+		code_feed_describe(capture->code, capture->config.info);
 }
 
 void bpf_capture_read(struct bpf_capture *capture)
@@ -92,10 +100,17 @@ static void deliver_sample(struct bpf_capture *capture, const struct sample_reco
 	sample.event.sample.event = event;
 	publisher_check(capture->publisher, record, &sample.event.sample);
 	capture->config.feed(capture->config.feed_context, &sample.event);
-	if (!sample.event.sample.copy)
+
+	bool is_traced = sample.event.sample.trace_end != TRACE_NONE;
+	if (!sample.event.sample.copy && !is_traced)
 		return;
 
 	struct address_space *space = tasks_space(resolver_tasks(resolver), (pid_t)record->pid);
+	if (is_traced && !capture->stopped_ns)
+		code_feed_take(capture->code, space, &sample.event.sample, sample.branches);
+	if (!sample.event.sample.copy)
+		return;
+
 	size_t count;
 	const uint64_t *addrs = resolver_last_walk(resolver, &count);
 	publisher_add(capture->publisher, record, space, addrs, count);

@@ -20,6 +20,9 @@ enum {
 	MIN_RING_BYTES = 8 << 20,
 	RING_BYTES_PER_CPU = 512 << 10,
 	MAX_RING_BYTES = 64 << 20,
+	/* The emulator's table takes 24 bytes an operation. Fewer traces call for less code. */
+	OPS_FOR_ALL_SAMPLES = 1 << 20,
+	OPS_FOR_SOME_SAMPLES = 1 << 18,
 };
 
 struct bpf_programs {
@@ -88,6 +91,23 @@ static void configure(struct sample_bpf *skeleton, const struct record_config *c
 	bpf_program__set_autoload(skeleton->progs.list_sleepers, config->off_cpu);
 }
 
+static void configure_branches(struct sample_bpf *skeleton, const struct record_config *config,
+			       enum branch_source source)
+{
+	struct settings *settings = &skeleton->rodata->settings;
+
+	if (source != BRANCH_SOURCE_NONE)
+		settings->branch_interval = config->branch_interval;
+	if (source != BRANCH_SOURCE_EMULATED)
+		return;
+	settings->op_capacity =
+		config->branch_interval == 1 ? OPS_FOR_ALL_SAMPLES : OPS_FOR_SOME_SAMPLES;
+	bpf_map__set_max_entries(skeleton->maps.code_spans, MAX_CODE_FILES);
+	bpf_map__set_max_entries(skeleton->maps.code_ops, settings->op_capacity);
+	bpf_map__set_max_entries(skeleton->maps.code_slots, settings->op_capacity);
+	bpf_map__set_max_entries(skeleton->maps.emulators, settings->cpu_count);
+}
+
 static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
 {
 	return (struct bpf_handles){
@@ -97,13 +117,18 @@ static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
 		.spaces = bpf_map__fd(skeleton->maps.spaces),
 		.rows = bpf_map__fd(skeleton->maps.rows),
 		.waits = bpf_map__fd(skeleton->maps.waits),
+		.code_spans = bpf_map__fd(skeleton->maps.code_spans),
+		.code_ops = bpf_map__fd(skeleton->maps.code_ops),
+		.code_slots = bpf_map__fd(skeleton->maps.code_slots),
+		.op_capacity = skeleton->rodata->settings.op_capacity,
 		.rules = skeleton->bss->rules,
 		.losses = skeleton->bss->losses,
 	};
 }
 
 int bpf_programs_load(const struct record_config *config, const struct target *target,
-		      struct bpf_programs **out, struct error *err)
+		      enum branch_source branch_source, struct bpf_programs **out,
+		      struct error *err)
 {
 	if (access(KERNEL_BTF, R_OK) < 0)
 		return error_set(err, "this kernel has no BTF (" KERNEL_BTF "); "
@@ -115,6 +140,7 @@ int bpf_programs_load(const struct record_config *config, const struct target *t
 	if (!skeleton)
 		return error_from_errno(err, "cannot open the BPF programs");
 	configure(skeleton, config, target);
+	configure_branches(skeleton, config, branch_source);
 	if (sample_bpf__load(skeleton) < 0 || sample_bpf__attach(skeleton) < 0)
 		return error_set(err,
 				 "the kernel refused the BPF programs (%s); they need Linux 6.1 or "

@@ -10,6 +10,8 @@ struct bpf_handles {
 	int sample_program;
 	int sample_ring, wait_ring;
 	int spaces, rows, waits;
+	int code_spans, code_ops, code_slots;
+	uint32_t op_capacity; /* 0 unless branches are emulated */
 	struct unwind_rule *rules;
 	const volatile __u64 *losses; /* by enum loss_cause */
 };
@@ -19,7 +21,8 @@ bool bpf_programs_are_permitted(void);
 
 /* Follows the target's forks from now on. */
 int bpf_programs_load(const struct record_config *config, const struct target *target,
-		      struct bpf_programs **out, struct error *err);
+		      enum branch_source branch_source, struct bpf_programs **out,
+		      struct error *err);
 void bpf_programs_free(struct bpf_programs *programs);
 
 const struct bpf_handles *bpf_programs_handles(const struct bpf_programs *programs);

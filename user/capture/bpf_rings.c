@@ -163,6 +163,15 @@ static const void *next_part(const struct sample_record *record, const uint8_t *
 	return *at - size;
 }
 
+static void decode_branches(const struct branch_part *part, struct raw_sample *sample)
+{
+	sample->branches = (const struct raw_branch *)part->records;
+	sample->branch_count = part->count;
+	sample->trace_end = part->end;
+	if (part->end != TRACE_NONE && part->count)
+		sample->trace_tail = part->stop_addr - part->records[0].to;
+}
+
 void bpf_sample_decode(const struct sample_record *record, struct bpf_sample *out)
 {
 	const uint8_t *at = (const uint8_t *)parts_of(record);
@@ -170,6 +179,12 @@ void bpf_sample_decode(const struct sample_record *record, struct bpf_sample *ou
 
 	out->event = bpf_sample_event(record, (const __u64 *)(record + 1));
 	out->event.sample.state = next_part(record, &at, PART_STATE, sizeof(struct cpu_state));
+	out->branches =
+		next_part(record, &at, PART_BRANCHES, offsetof(struct branch_part, records));
+	if (out->branches) {
+		decode_branches(out->branches, &out->event.sample);
+		at += out->branches->count * sizeof(struct branch_entry);
+	}
 	if (handover) {
 		out->copy = bpf_sample_copy(handover, at);
 		out->event.sample.copy = &out->copy;

@@ -25,6 +25,7 @@ void bpf_rings_read(struct bpf_rings *rings);
 struct bpf_sample {
 	struct event event;
 	struct stack_copy copy;
+	const struct branch_part *branches; /* or NULL */
 };
 
 void bpf_sample_decode(const struct sample_record *record, struct bpf_sample *out);

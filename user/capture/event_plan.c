@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "capture/branch_hardware.h"
 #include "capture/event_spec.h"
 
 enum {
@@ -118,6 +119,7 @@ static int plan_event(const char *spec, const struct record_config *config,
 	if (method == METHOD_STACK_COPY || attr->precise_ip)
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
 	attr->exclude_callchain_user = true;
+	attr->exclude_callchain_kernel = attr->exclude_kernel;
 	if (method == METHOD_STACK_COPY) {
 		attr->sample_type |=
 			PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -127,7 +129,7 @@ static int plan_event(const char *spec, const struct record_config *config,
 	if (is_accepted(attr))
 		return 0;
 	if (errno == EACCES && !attr->exclude_kernel && !attr->exclude_user) {
-		attr->exclude_kernel = attr->exclude_hv = true;
+		attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = true;
 		if (is_accepted(attr))
 			return 0;
 	}
@@ -146,9 +148,39 @@ static int check_rate(const struct record_config *config, struct error *err)
 			 config->frequency_hz, limit_hz);
 }
 
-static void add_event(const struct perf_event_attr *attr, struct capture_info *info,
-		      struct perf_event_attr **attrs)
+static void plan_branches(const struct record_config *config, struct perf_event_attr *attr,
+			  struct capture_info *info)
 {
+	/* Without BPF to pick among them, every sample would carry records. */
+	if (!config->branch_interval || (info->method != METHOD_BPF && config->branch_interval > 1))
+		return;
+
+	enum branch_hardware hardware = branch_hardware_choose(config, is_accepted, attr);
+	if (hardware != BRANCH_HARDWARE_NONE)
+		info->branch_source = BRANCH_SOURCE_HARDWARE;
+	if (hardware == BRANCH_HARDWARE_OWN_EVENT)
+		arrput(info->notes,
+		       xstrdup("This CPU records branches only while sampling taken branches, so "
+			       "shares are of those, not of time."));
+}
+
+static void fall_back_on_emulation(const struct record_config *config, struct capture_info *info)
+{
+	if (!config->branch_interval || info->branch_source != BRANCH_SOURCE_NONE)
+		return;
+	if (info->method == METHOD_BPF)
+		info->branch_source = BRANCH_SOURCE_EMULATED;
+	else if (config->branch_interval == 1)
+		arrput(info->notes,
+		       xstrdup("No branch records were taken: this machine keeps none, "
+			       "and emulating them needs BPF; use sudo."));
+}
+
+static void add_event(const struct record_config *config, struct perf_event_attr *attr,
+		      struct capture_info *info, struct perf_event_attr **attrs)
+{
+	plan_branches(config, attr, info);
+
 	struct event_info event = {
 		.name = event_spec_name(attr),
 		.flags = event_spec_flags(attr),
@@ -173,12 +205,13 @@ int event_plan_make(const struct record_config *config, struct capture_info *inf
 		if (plan_event("cycles", config, info->method, &attr, err) < 0 &&
 		    plan_event("cpu-clock", config, info->method, &attr, err) < 0)
 			return -1;
-		add_event(&attr, info, attrs);
+		add_event(config, &attr, info, attrs);
 	}
 	array_for_each(spec, config->events) {
 		if (plan_event(*spec, config, info->method, &attr, err) < 0)
 			return -1;
-		add_event(&attr, info, attrs);
+		add_event(config, &attr, info, attrs);
 	}
+	fall_back_on_emulation(config, info);
 	return 0;
 }

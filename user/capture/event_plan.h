@@ -11,7 +11,7 @@
 
 /*
  * Appends to the growable array `*attrs` and to info->events, in step. info->method says whether
- * the samples are for BPF. Events start disabled.
+ * the samples are for BPF. Events start disabled. Also chooses info->branch_source.
  */
 int event_plan_make(const struct record_config *config, struct capture_info *info,
 		    struct perf_event_attr **attrs, struct error *err);
