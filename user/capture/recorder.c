@@ -220,8 +220,11 @@ int recorder_open(const struct record_config *config, struct object_set *objects
 	info->method = bpf_programs_are_permitted() ? METHOD_BPF : METHOD_STACK_COPY;
 	if (config->off_cpu && info->method != METHOD_BPF)
 		return error_set(err, "--off-cpu needs BPF, which is not permitted; use sudo");
-	if (event_plan_make(config, info, &recorder->attrs, err) < 0 ||
-	    drain_new(read_rings, recorder, &recorder->drain, err) < 0 ||
+	if (event_plan_make(config, info, &recorder->attrs, err) < 0)
+		return -1;
+	if (!recorder->attrs[0].exclude_kernel)
+		object_set_expect_kernel(objects);
+	if (drain_new(read_rings, recorder, &recorder->drain, err) < 0 ||
 	    open_sources(recorder, config, err) < 0)
 		return -1;
 	host_facts_add(info);
