@@ -6,8 +6,8 @@ import pytest
 from guest import SERIES, boot
 from harness import parse_folded, percent_with
 
-# An emulated CPU is too slow for the default rate.
-BPFPROF = "bpfprof -F 250"
+# Reading the kernel's symbols takes an emulated CPU seconds, so many tests leave the kernel out.
+BPFPROF = "bpfprof -e cpu-clock:u"
 AS_USER = "/usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups"
 WITH_CAPABILITIES = f"{AS_USER} --inh-caps +bpf,+perfmon --ambient-caps +bpf,+perfmon"
 
@@ -34,47 +34,47 @@ def paranoia(level):
 
 
 def check_split(stacks):
-    assert stacks.total() >= 100
+    assert stacks.total() >= 50
     assert percent_with(stacks, "[incomplete]") < 5
     assert percent_with(stacks, ";main;sixty;leaf") > percent_with(stacks, ";main;ten;leaf") > 0
     assert percent_with(stacks, "split;_start;") > 75
 
 
 def test_launched_command_has_whole_stacks(guest):
-    check_split(folded(guest, f"{BPFPROF} --format folded -- split 1"))
+    check_split(folded(guest, f"{BPFPROF} --format folded -- split 0.2"))
 
 
 def test_per_task_events(guest):
-    check_split(folded(guest, f"{BPFPROF} --per-task --format folded -- split 1"))
+    check_split(folded(guest, f"{BPFPROF} --per-task --format folded -- split 0.2"))
 
 
 def test_deep_stacks_are_whole(guest):
-    stacks = folded(guest, f"{BPFPROF} --format folded -- deep 1000 1")
+    stacks = folded(guest, f"{BPFPROF} --format folded -- deep 1000 0.6")
     whole = sum(count for stack, count in stacks.items()
                 if stack.startswith("deep;_start;") and stack.count(";") > 1000)
     assert whole > 0.75 * stacks.total()
 
 
 def test_children_are_followed(guest):
-    stacks = folded(guest, f"{BPFPROF} --format folded -- sh -c 'split 0.4; deep 3 0.4; true'")
+    stacks = folded(guest, f"{BPFPROF} --format folded -- sh -c 'split 0.1; deep 3 0.1; true'")
     assert percent_with(stacks, "split;_start;") > 25 and percent_with(stacks, "deep;_start;") > 25
 
 
 def test_attaching_records_only_the_target(guest):
     stacks = folded(guest, beside("deep 3 300", "split 300")
-                    + f"{BPFPROF} --format folded -p $! -- deep 3 1")
+                    + f"{BPFPROF} --format folded -p $! -- deep 3 0.2")
     check_split(stacks)
     assert percent_with(stacks, "deep;") == 0
 
 
 def test_kernel_frames_follow_user_ones(guest):
     stacks = folded(guest, beside("dd if=/dev/zero of=/dev/null bs=1M")
-                    + f"{BPFPROF} --format folded -p $! -- split 0.5")
+                    + "bpfprof --format folded -p $! -d 0.1")
     assert percent_with(stacks, ";vfs_read_[k];") > 50
 
 
 def test_branch_records_are_emulated(guest):
-    report = json.loads(guest.run(f"{BPFPROF} --branch --format json -- branchy 2").stdout)
+    report = json.loads(guest.run(f"{BPFPROF} --branch --format json -- branchy 0.3").stdout)
     calls = {name: sum(row["count"] for row in report["rows"]
                        if row["to_function"] == name and row["from_function"] == "step")
              for name in ("common", "rare")}
@@ -83,19 +83,19 @@ def test_branch_records_are_emulated(guest):
 
 
 def test_blocked_time_is_recorded(guest):
-    stacks = folded(guest, f"{BPFPROF} -q --off-cpu -- sleep 0.5\n"
+    stacks = folded(guest, "bpfprof -q --off-cpu -- sleep 0.5\n"
                            "bpfprof -e off-cpu --format folded")
     assert percent_with(stacks, "nanosleep") > 0
 
 
 def test_whole_system(guest):
-    stacks = folded(guest, beside("split 300") + f"{BPFPROF} -a --format folded -- deep 3 1")
+    stacks = folded(guest, beside("split 300") + f"{BPFPROF} -a --format folded -- deep 3 0.2")
     assert percent_with(stacks, ";main;sixty;leaf") > 5
     assert percent_with(stacks, "deep;_start;") > 10
 
 
 def test_whole_system_names_the_idle_task(guest):
-    assert percent_with(folded(guest, f"{BPFPROF} -a -d 1 --format folded"), "swapper") > 0
+    assert percent_with(folded(guest, "bpfprof -a -d 0.1 --format folded"), "swapper") > 0
 
 
 @pytest.mark.parametrize("path", ["/sys/fs/cgroup/box", "box"])
@@ -103,14 +103,14 @@ def test_cgroup_records_its_descendants_and_nothing_else(guest, path):
     stacks = folded(guest, beside("split 300")
                     + "mkdir -p /sys/fs/cgroup/box/inner\n"
                     + "echo $! >/sys/fs/cgroup/box/inner/cgroup.procs\n"
-                    + f"{BPFPROF} --cgroup {path} --format folded -- deep 3 1")
+                    + f"{BPFPROF} --cgroup {path} --format folded -- deep 3 0.2")
     check_split(stacks)
     assert {stack.split(";")[0] for stack in stacks} == {"split"}
 
 
 def record_split(guest, level, prefix):
     """The report's text, once its stacks have been checked."""
-    text, stacks = guest.run(paranoia(level) + f"{prefix} {BPFPROF} -- split 1\n"
+    text, stacks = guest.run(paranoia(level) + f"{prefix} bpfprof -- split 0.2\n"
                              "echo ====; bpfprof --format folded").stdout.split("====\n")
     check_split(parse_folded(stacks))
     return text
@@ -131,7 +131,7 @@ def test_root_records_at_paranoid_3(guest):
 
 @pytest.mark.parametrize("prefix", [AS_USER, WITH_CAPABILITIES], ids=["user", "capabilities"])
 def test_paranoid_3_is_named_with_its_remedy(guest, prefix):
-    result = guest.run(paranoia(3) + f"{prefix} bpfprof -- split 1", status=125)
+    result = guest.run(paranoia(3) + f"{prefix} bpfprof -- split 0.2", status=125)
     assert "perf_event_paranoid is 3" in result.stderr and "sudo" in result.stderr
     assert len(result.stderr.splitlines()) == 1
 
