@@ -7,12 +7,17 @@
 enum {
 	/* No compiler emits straight code this long: such a range means that records were lost. */
 	MAX_RANGE_BYTES = 1 << 15,
+	RECENT_RANGES = 4096,
 };
 
 /* Where each distinct range is kept while records are counted. */
 struct range_index {
-	struct idmap by_branch; /* of the start's location and the branch that ends it */
-	struct idmap by_tail;	/* of the start's location and the tail's length */
+	struct recent_range {
+		uint64_t pair; /* of branches; 0 if unused */
+		uint32_t range;
+	} recent[RECENT_RANGES];
+	struct idmap by_ends; /* of the locations of the start and the end */
+	struct idmap by_tail; /* of the start's location and the tail's length */
 };
 
 static bool is_in_other_symbol(const struct profile *profile, uint32_t a, uint32_t b)
@@ -36,13 +41,6 @@ static bool is_close_above(const struct profile *profile, uint32_t low_id, uint3
 	       !is_in_other_symbol(profile, low_id, high_id);
 }
 
-bool flow_is_straight(const struct profile *profile, const struct branch_record *record)
-{
-	return !(record->flags & BRANCH_AFTER_GAP) &&
-	       is_close_above(profile, profile->branches[record[-1].branch].to,
-			      profile->branches[record->branch].from);
-}
-
 static uint32_t add_range(struct flow *flow, uint32_t location, uint64_t end, bool is_tail)
 {
 	const struct location *start = &flow->selection->profile->locations[location];
@@ -55,24 +53,43 @@ static uint32_t add_range(struct flow *flow, uint32_t location, uint64_t end, bo
 	return arrlenu(flow->ranges) - 1;
 }
 
-static void count_range(struct flow *flow, struct range_index *index,
-			const struct branch_record *record, bool is_fair)
+/* The range between two branches, added if it is new; NO_ID if code cannot run straight so. */
+static uint32_t find_range(struct flow *flow, struct range_index *index, uint32_t before,
+			   uint32_t branch)
 {
 	const struct profile *profile = flow->selection->profile;
-	uint32_t start = profile->branches[record[-1].branch].to;
-	uint32_t *slot = idmap_slot(&index->by_branch, idmap_pair(start, record->branch));
+	uint32_t start = profile->branches[before].to, end = profile->branches[branch].from;
 
-	if (*slot == NO_ID) {
-		uint32_t from = profile->branches[record->branch].from;
+	if (!is_close_above(profile, start, end))
+		return NO_ID;
 
-		*slot = add_range(flow, start, profile->locations[from].addr, false);
-	}
-	flow->ranges[*slot].count++;
-	flow->ranges[*slot].fair += is_fair;
-	flow->ranges[*slot].timed += record->cycles != 0;
-	flow->ranges[*slot].cycles += record->cycles;
+	uint32_t *slot = idmap_slot(&index->by_ends, idmap_pair(start, end));
+	if (*slot == NO_ID)
+		*slot = add_range(flow, start, profile->locations[end].addr, false);
+	flow->branches[branch].repeats |= before == branch;
+	return *slot;
+}
+
+/* Returns whether there is one that ends at the record. */
+static bool count_range(struct flow *flow, struct range_index *index,
+			const struct branch_record *record, bool is_fair)
+{
+	uint64_t pair = idmap_pair(record[-1].branch + 1, record->branch);
+	struct recent_range *recent = &index->recent[idmap_hash(pair) % RECENT_RANGES];
+
+	if (recent->pair != pair)
+		*recent = (struct recent_range){ pair, find_range(flow, index, record[-1].branch,
+								  record->branch) };
+	if (recent->range == NO_ID)
+		return false;
+
+	struct range *range = &flow->ranges[recent->range];
+	range->count++;
+	range->fair += is_fair;
+	range->timed += record->cycles != 0;
+	range->cycles += record->cycles;
 	flow->branches[record->branch].fair += is_fair;
-	flow->branches[record->branch].repeats |= record->branch == record[-1].branch;
+	return true;
 }
 
 static void count_tail(struct flow *flow, struct range_index *index,
@@ -105,9 +122,10 @@ static void count_trace(struct flow *flow, struct range_index *index, const stru
 	flow->record_count += sample->record_count;
 	for (uint32_t i = 0; i < sample->record_count; i++) {
 		branch_counts_add(&flow->branches[records[i].branch], &records[i]);
-		if (i && flow_is_straight(profile, &records[i]))
-			count_range(flow, index, &records[i],
-				    is_forward || i + 1 < sample->record_count);
+		if (i && !(records[i].flags & BRANCH_AFTER_GAP))
+			flow->is_straight[sample->first_record + i] =
+				count_range(flow, index, &records[i],
+					    is_forward || i + 1 < sample->record_count);
 	}
 	if (sample->trace_tail)
 		count_tail(flow, index, &records[sample->record_count - 1], sample->trace_tail);
@@ -129,7 +147,7 @@ static void count_records(struct flow *flow)
 		if (sample->record_count)
 			count_trace(flow, &index, sample);
 	}
-	idmap_clear(&index.by_branch);
+	idmap_clear(&index.by_ends);
 	idmap_clear(&index.by_tail);
 }
 
@@ -139,25 +157,6 @@ static int compare_ranges(const void *left, const void *right)
 
 	return COMPARE(a->object, b->object) ?: COMPARE(a->start, b->start) ?:
 	       COMPARE(a->end, b->end) ?: COMPARE(a->is_tail, b->is_tail);
-}
-
-/* The targets of one indirect branch were counted apart. */
-static void merge_ranges(struct flow *flow)
-{
-	size_t kept = 0;
-
-	array_sort(flow->ranges, compare_ranges);
-	array_for_each(range, flow->ranges) {
-		if (!kept || compare_ranges(&flow->ranges[kept - 1], range)) {
-			flow->ranges[kept++] = *range;
-			continue;
-		}
-		flow->ranges[kept - 1].count += range->count;
-		flow->ranges[kept - 1].fair += range->fair;
-		flow->ranges[kept - 1].timed += range->timed;
-		flow->ranges[kept - 1].cycles += range->cycles;
-	}
-	arrsetlen(flow->ranges, kept);
 }
 
 static int compare_steps(const void *left, const void *right)
@@ -311,9 +310,10 @@ struct flow *flow_new(const struct selection *selection)
 
 	flow->selection = selection;
 	flow->branches = xcalloc(arrlenu(profile->branches), sizeof(*flow->branches));
+	flow->is_straight = xcalloc(arrlenu(profile->branch_records), sizeof(bool));
 	flow->min_length = arrlenu(profile->runs) && profile->runs[0].machine == EM_AARCH64 ? 4 : 1;
 	count_records(flow);
-	merge_ranges(flow);
+	array_sort(flow->ranges, compare_ranges);
 	build_steps(flow);
 	for (size_t i = 0; i < arrlenu(profile->branches); i++) {
 		const struct branch *branch = &profile->branches[i];
@@ -332,6 +332,7 @@ void flow_free(struct flow *flow)
 	if (!flow)
 		return;
 	free(flow->branches);
+	free(flow->is_straight);
 	arrfree(flow->by_site);
 	arrfree(flow->ranges);
 	arrfree(flow->steps);

@@ -53,6 +53,7 @@ struct flow {
 	uint64_t trace_count;	   /* the samples that have, or tried */
 	uint64_t record_count;
 	struct branch_counts *branches; /* one for each of the profile's */
+	bool *is_straight; /* for each record: code ran straight to it from the one before */
 	uint32_t *by_site; /* growable array of the branches seen, by address, most taken first */
 	struct range *ranges;	 /* growable array, sorted by object, start and end */
 	struct flow_step *steps; /* growable array, sorted by object and address */
@@ -62,9 +63,6 @@ struct flow {
 struct flow *flow_new(const struct selection *selection);
 void flow_free(struct flow *flow);
 DEFINE_AUTO(flow)
-
-/* Whether code ran straight from the target of the record before this one to this one. */
-bool flow_is_straight(const struct profile *profile, const struct branch_record *record);
 
 /* How many ranges hold the instruction at an address. */
 uint64_t flow_passes(const struct flow *flow, uint32_t object, uint64_t addr);

@@ -28,7 +28,14 @@ struct open_run {
 	bool was_entered; /* within the trace */
 };
 
+/* What a walk needs of a branch, gathered in one place since it is needed for every record. */
+struct hop {
+	uint32_t from, to; /* blocks, or none */
+	uint8_t type;
+};
+
 struct walk {
+	struct hop *hops; /* for each branch */
 	const struct blocks *blocks;
 	struct loops *loops;
 	struct tally *tallies;
@@ -89,26 +96,36 @@ static void leave_loops(struct walk *walk, uint32_t block)
 		close_run(walk, RUN_EXITED);
 }
 
-static void visit_block(struct walk *walk, uint32_t block)
+/* Opens a run of each loop that is not yet open, down to `innermost`. */
+static void enter_loops(struct walk *walk, uint32_t innermost, const struct open_run *around)
+{
+	const struct loop *loops = walk->loops->nest->loops;
+	uint32_t opening =
+		loops[innermost].depth + 1 - (around ? loops[around->loop].depth + 1 : 0);
+	struct open_run *runs = arraddnptr(walk->runs, opening);
+
+	for (uint32_t loop = innermost; opening--; loop = loops[loop].parent)
+		runs[opening] = (struct open_run){ loop, 0, walk->call_depth, walk->knows_way_in };
+}
+
+static inline void visit_block(struct walk *walk, uint32_t block)
 {
 	const struct loop_nest *nest = walk->loops->nest;
 	uint32_t innermost = nest->of_block[block];
+	const struct open_run *run = run_in_this_call(walk);
 
-	leave_loops(walk, block);
+	if (run && run->loop != innermost) {
+		leave_loops(walk, block);
+		run = run_in_this_call(walk);
+	}
 	if (innermost != NO_ID) {
-		const struct open_run *around = run_in_this_call(walk);
-		uint32_t open = around ? nest->loops[around->loop].depth + 1 : 0;
-		uint32_t opening = nest->loops[innermost].depth + 1 - open;
+		bool was_inside = run && run->loop == innermost;
 
-		arrsetlen(walk->runs, arrlenu(walk->runs) + opening);
-
-		struct open_run *run = &arrlast(walk->runs);
-		for (uint32_t loop = innermost, left = opening; left--;
-		     loop = nest->loops[loop].parent)
-			*run-- = (struct open_run){ loop, 0, walk->call_depth, walk->knows_way_in };
+		if (!was_inside)
+			enter_loops(walk, innermost, run);
 		if (nest->loops[innermost].header == block) {
 			arrlast(walk->runs).trips++;
-			walk->loops->stats[innermost].repeats += !opening;
+			walk->loops->stats[innermost].repeats += was_inside;
 		}
 	}
 	walk->knows_way_in = true;
@@ -123,18 +140,14 @@ static void return_from_call(struct walk *walk)
 	walk->knows_way_in = false;
 }
 
-static void take_branch(struct walk *walk, uint32_t branch)
+static void take_branch(struct walk *walk, const struct hop *hop)
 {
-	const struct flow *flow = walk->blocks->flow;
-	const struct branch_counts *counts = &flow->branches[branch];
-
-	switch (counts->type ?: counts->repeats ? PERF_BR_COND : PERF_BR_UNKNOWN) {
+	switch (hop->type) {
 	case PERF_BR_COND:
 	case PERF_BR_UNCOND:
 	case PERF_BR_IND:
-		leave_loops(
-			walk,
-			walk->blocks->of_location[flow->selection->profile->branches[branch].to]);
+		if (hop->to == NO_ID)
+			leave_loops(walk, NO_ID);
 		break;
 	case PERF_BR_CALL:
 	case PERF_BR_IND_CALL:
@@ -157,20 +170,28 @@ struct block_span {
 	uint32_t first, end;
 };
 
-/* The blocks that ran after a trace's record; none if that is not known. */
-static struct block_span blocks_after(const struct blocks *blocks, const struct sample *sample,
-				      uint32_t index)
+static uint32_t last_block_of_tail(const struct blocks *blocks, const struct sample *sample)
 {
 	const struct profile *profile = blocks->flow->selection->profile;
-	const struct branch_record *record = &profile->branch_records[sample->first_record + index];
-	uint32_t start = profile->branches[record->branch].to;
-	uint32_t first = blocks->of_location[start], last = NO_ID;
+	uint32_t branch =
+		profile->branch_records[sample->first_record + sample->record_count - 1].branch;
+	const struct location *start = &profile->locations[profile->branches[branch].to];
 
-	if (index + 1 == sample->record_count && sample->trace_tail)
-		last = blocks_find(blocks, profile->locations[start].object,
-				   profile->locations[start].addr + sample->trace_tail - 1);
-	else if (index + 1 < sample->record_count && flow_is_straight(profile, record + 1))
-		last = blocks->of_location[profile->branches[record[1].branch].from];
+	return sample->trace_tail
+		       ? blocks_find(blocks, start->object, start->addr + sample->trace_tail - 1)
+		       : NO_ID;
+}
+
+/* The blocks that ran after one of a sample's records; none if that is not known. */
+static inline struct block_span blocks_after(const struct walk *walk, const struct sample *sample,
+					     const struct branch_record *records, uint32_t index)
+{
+	uint32_t first = walk->hops[records[index].branch].to, last = NO_ID;
+
+	if (index + 1 == sample->record_count)
+		last = last_block_of_tail(walk->blocks, sample);
+	else if (walk->blocks->flow->is_straight[sample->first_record + index + 1])
+		last = walk->hops[records[index + 1].branch].from;
 	if (first == NO_ID || last == NO_ID)
 		return (struct block_span){ 0, 0 };
 	return (struct block_span){ first, last + 1 };
@@ -180,26 +201,43 @@ static void walk_trace(struct walk *walk, uint32_t id)
 {
 	const struct profile *profile = walk->blocks->flow->selection->profile;
 	const struct sample *sample = &profile->samples[id];
+	const struct branch_record *records = &profile->branch_records[sample->first_record];
 
 	walk->sample = id;
 	for (uint32_t i = 0; i < sample->record_count; i++) {
-		uint32_t branch = profile->branch_records[sample->first_record + i].branch;
-		uint32_t target = walk->blocks->of_location[profile->branches[branch].to];
-		struct block_span span = blocks_after(walk->blocks, sample, i);
+		const struct hop *hop = &walk->hops[records[i].branch];
+		struct block_span span = blocks_after(walk, sample, records, i);
 
 		if (walk->knows_way_in)
-			take_branch(walk, branch);
+			take_branch(walk, hop);
 		for (uint32_t block = span.first; block < span.end; block++)
 			visit_block(walk, block);
 		if (span.first < span.end)
 			continue;
 		/* An exit within the last range was seen, so one more trip after it must be too. */
-		if (target != NO_ID)
-			visit_block(walk, target);
+		if (hop->to != NO_ID)
+			visit_block(walk, hop->to);
 		if (i + 1 < sample->record_count)
 			break_trace(walk, RUN_CUT);
 	}
 	break_trace(walk, sample->trace_end == TRACE_UNKNOWN_BRANCH ? RUN_LOST : RUN_CUT);
+}
+
+static struct hop *list_hops(const struct blocks *blocks)
+{
+	const struct branch *branches = blocks->flow->selection->profile->branches;
+	struct hop *hops = xcalloc(arrlenu(branches), sizeof(*hops));
+
+	array_for_each(id, blocks->flow->by_site) {
+		const struct branch_counts *counts = &blocks->flow->branches[*id];
+
+		hops[*id] = (struct hop){ blocks->of_location[branches[*id].from],
+					  blocks->of_location[branches[*id].to],
+					  counts->type
+						  ?: counts->repeats ? PERF_BR_COND
+								     : PERF_BR_UNKNOWN };
+	}
+	return hops;
 }
 
 /*
@@ -243,7 +281,8 @@ static void estimate_trips(struct loop_stats *stats, const struct tally *tally, 
 static void find_comparable(const struct walk *walk)
 {
 	const struct blocks *blocks = walk->blocks;
-	const struct sample *samples = blocks->flow->selection->profile->samples;
+	const struct profile *profile = blocks->flow->selection->profile;
+	const struct sample *samples = profile->samples;
 	AUTO_FREE uint64_t *seen_along = xcalloc(arrlenu(blocks->items), sizeof(*seen_along));
 	const uint32_t *traces = NULL;
 
@@ -252,7 +291,9 @@ static void find_comparable(const struct walk *walk)
 			traces = walk->tallies[loop].traces;
 	array_for_each(id, traces)
 		for (uint32_t i = 0; i < samples[*id].record_count; i++) {
-			struct block_span span = blocks_after(blocks, &samples[*id], i);
+			struct block_span span = blocks_after(
+				walk, &samples[*id],
+				&profile->branch_records[samples[*id].first_record], i);
 
 			for (uint32_t block = span.first; block < span.end; block++)
 				seen_along[block]++;
@@ -282,12 +323,14 @@ struct loops *loops_new(const struct blocks *blocks)
 
 	size_t count = arrlenu(loops->nest->loops);
 	AUTO_FREE struct tally *tallies = xcalloc(count, sizeof(*tallies));
-	struct walk walk = { .blocks = blocks, .loops = loops, .tallies = tallies };
+	AUTO_FREE struct hop *hops = list_hops(blocks);
+	struct walk walk = { .hops = hops, .blocks = blocks, .loops = loops, .tallies = tallies };
 
 	loops->stats = xcalloc(count, sizeof(*loops->stats));
 	loops->is_comparable = xcalloc(arrlenu(blocks->items), sizeof(bool));
 	array_for_each(id, blocks->flow->selection->samples)
-		walk_trace(&walk, *id);
+		if (blocks->flow->selection->profile->samples[*id].record_count)
+			walk_trace(&walk, *id);
 	find_comparable(&walk);
 	add_weights(loops, blocks);
 	for (size_t loop = 0; loop < count; loop++) {

@@ -10,7 +10,7 @@ enum {
 	WHOLE_IF_HOT = 40,    /* people see all of a function with no more instructions than this */
 	WHOLE_IF_NAMED = 200, /* and of one that they asked for */
 	CONTEXT_BEFORE = 4,   /* instructions; a sample often lands just after the slow one */
-	CONTEXT_AFTER = 2,
+	CONTEXT_AFTER = 10,
 	MIN_PASSES = 10, /* to show odds */
 	TARGETS_SHOWN = 2,
 };
@@ -328,6 +328,18 @@ static void add_instruction(struct annotation *view, const struct listed_instruc
 	add_row(view, "instruction", cells, TONE_PLAIN);
 }
 
+/* Shows the instructions just before a hot one, and those up to the branch that ends its block. */
+static void show_context(const struct listed_instruction *list, bool *is_shown, size_t hot)
+{
+	size_t first = hot - MIN(hot, CONTEXT_BEFORE), end = hot + 1;
+
+	while (end < MIN(arrlenu(list), hot + CONTEXT_AFTER) &&
+	       !list[end - 1].instruction.branch_type)
+		end++;
+	for (size_t i = first; i < end; i++)
+		is_shown[i] = true;
+}
+
 /* For each instruction, whether it is hot or near one that is. To be freed. */
 static bool *choose_shown(const struct annotation *view, const struct listed_instruction *list)
 {
@@ -344,9 +356,8 @@ static bool *choose_shown(const struct annotation *view, const struct listed_ins
 		if ((double)list[i].weight.period < MIN(least, hottest))
 			continue;
 		is_shown[i] = true;
-		for (size_t near = i - MIN(i, CONTEXT_BEFORE);
-		     view->listing->code && near < MIN(count, i + CONTEXT_AFTER + 1); near++)
-			is_shown[near] = true;
+		if (view->listing->code)
+			show_context(list, is_shown, i);
 	}
 	return is_shown;
 }

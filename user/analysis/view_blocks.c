@@ -11,12 +11,11 @@ static const struct column block_columns[] = {
 	{ "seen", NULL, 0 },
 	{ "per_call", NULL, 0 },
 	{ "per_trip", NULL, 0 },
-	{ NULL, "Frequency", COLUMN_BLANK_NULL },
+	{ NULL, "Frequency", COLUMN_RIGHT | COLUMN_BLANK_NULL },
 	{ "cycles", "Cycles", COLUMN_BLANK_NULL },
 	{ "mean_cycles", "Mean", COLUMN_BLANK_NULL },
 	{ "start", "Address", COLUMN_DIM },
 	{ "end", NULL, 0 },
-	{ NULL, "Bytes", COLUMN_DIM | COLUMN_BLANK_NULL },
 	{ "function", NULL, 0 },
 	{ "object", NULL, 0 },
 	{ NULL, "Function", COLUMN_SHRINK },
@@ -26,7 +25,7 @@ static const struct column block_columns[] = {
 	{ "hot_function", NULL, 0 },
 	{ "hot_file", NULL, 0 },
 	{ "hot_line", NULL, 0 },
-	{ NULL, "Source", COLUMN_SHRINK | COLUMN_BLANK_NULL },
+	{ NULL, "Source", COLUMN_SHRINK | COLUMN_CODE | COLUMN_BLANK_NULL },
 };
 
 const char *block_function_label(const struct profile *profile, const struct block *block)
@@ -75,8 +74,6 @@ static void add_block(struct report *report, struct table *table, const struct b
 			block->timed ? NUMBER_CELL(block->cycles / block->timed) : NULL_CELL,
 			ADDRESS_CELL(block->start),
 			ADDRESS_CELL(block->last),
-			block->code || block->seen ? COUNT_CELL(block->limit - block->start)
-						   : NULL_CELL,
 			text_cell(function_name(profile, block->function)),
 			text_cell(object_name(profile, block->object)),
 			text_cell(block_function_label(profile, block)),

@@ -292,7 +292,7 @@ static const struct column loop_columns[] = {
 	{ NULL, "Function", COLUMN_SHRINK },
 	{ "file", NULL, 0 },
 	{ "line", NULL, 0 },
-	{ NULL, "Source", COLUMN_SHRINK | COLUMN_BLANK_NULL },
+	{ NULL, "Source", COLUMN_SHRINK | COLUMN_CODE | COLUMN_BLANK_NULL },
 };
 
 static const char *trips_label(struct report *report, const struct loop_stats *stats)
