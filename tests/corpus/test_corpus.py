@@ -66,7 +66,7 @@ def offset_in(address, name):
 def perf_records(bpfprof, entry, field):
     """(pid, from, to, flags) for each branch record. An end is an address and its object."""
     for line in perf_tool.script(bpfprof, entry.path, f"pid,ip,dso,{field}"):
-        for found in re.findall(r"(0x[0-9a-f]+)\((.*?)\)/(0x[0-9a-f]+)\((.*?)\)/(\S*)", line):
+        for found in re.findall(r"(0x\w+) ?\((.*?)\)/(0x\w+) ?\((.*?)\)/(\S*)", line):
             yield int(line.split()[0]), found[:2], found[2:4], found[4]
 
 
@@ -81,7 +81,7 @@ def perf_user_maps(bpfprof, entry):
 def corrected(end, runtime_end, maps):
     """Old files map the kernel from a low address, so that perf takes user code for part of it."""
     address = int(runtime_end[0], 16)
-    if perf_tool.object_name(end[1]) == "kernel":
+    if perf_tool.object_name(end[1]) == "kernel" and address < 1 << 63:
         for start, size, offset, path in reversed(maps):
             if start <= address < start + size:
                 return hex(address - start + offset), path

@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import struct
 
 import perf_tool
 import pytest
@@ -26,6 +27,23 @@ def record_split(bpfprof, seconds=0.4, **options):
 def test_stack_dumps_are_walked_to_the_root(bpfprof, packing, pipe):
     path = record_split(bpfprof, options=DWARF + packing, pipe=pipe)
     assert_split_is_whole(bpfprof.folded("-i", path))
+
+
+def test_stack_dumps_of_a_32_bit_program(bpfprof):
+    source = """
+        __attribute__((noipa)) void leaf(void) { for (volatile int i = 0; i < 100000000; i++); }
+        __attribute__((noipa)) void middle(void) { leaf(); __asm__(""); }
+        void _start(void) { middle(); __asm__("int $0x80" : : "a"(1), "b"(0)); }
+    """
+    program = bpfprof.build("small", source, flags=["-m32", "-static", "-nostdlib"])
+    stacks = bpfprof.folded("-i", perf_tool.record(bpfprof, program, options=DWARF))
+    assert percent_with(stacks, "_start;middle;leaf") > 70
+
+
+def test_build_ids_in_the_mappings_need_no_note(bpfprof):
+    path = record_split(bpfprof, options=DWARF + ["--buildid-mmap"], pipe=True)
+    assert_split_is_whole(bpfprof.folded("-i", path))
+    assert "assumed unchanged" not in bpfprof.run("-i", path, "--info").stdout
 
 
 def test_reads_standard_input(bpfprof):
@@ -111,3 +129,31 @@ def test_memory_does_not_grow_with_the_file(bpfprof):
 def test_refuses_a_recording_of_counts(bpfprof):
     bpfprof.execute(perf_tool.PERF, "stat", "record", "-e", "task-clock", "-o", "counts", "true")
     assert "perf stat record" in bpfprof.run("-i", "counts", status=1).stderr
+
+
+def zstd_block(is_run, size, content):
+    return (size << 3 | is_run << 1).to_bytes(3, "little") + content
+
+
+def compressed_file(blocks):
+    """A pipe-mode file of one event that samples the time alone, and one zstd frame."""
+    def record(kind, body):
+        return struct.pack("<IHH", kind, 0, 8 + len(body)) + body
+
+    attr = struct.pack("<IIQQQQQ16x", 1, 64, 0, 1, 4, 0, 1 << 18)
+    frame = b"\x28\xb5\x2f\xfd\x00\x38" + blocks
+    pieces = (record(81, frame[at:at + 60000]) for at in range(0, len(frame), 60000))
+    return b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr) + b"".join(pieces)
+
+
+LARGEST_SAMPLE = (zstd_block(0, 16, struct.pack("<IHHQ", 9, 2, 65528, 1))
+                  + zstd_block(1, 65512, b"\0"))
+
+
+@pytest.mark.parametrize("block, reason", [(zstd_block(1, 1 << 17, b"\x40"), "expands more than"),
+                                           (LARGEST_SAMPLE, "out of order")], ids=["ratio", "held"])
+def test_refuses_gigabytes_of_compressed_records(bpfprof, block, reason):
+    (bpfprof.dir / "bomb").write_bytes(compressed_file(block * 200000))
+    result = bpfprof.execute("prlimit", f"--as={1 << 30}", "--cpu=20", bpfprof.program(), "-i",
+                             "bomb", status=1)
+    assert reason in result.stderr

@@ -1,6 +1,7 @@
 """Runs Linux's perf: to make recordings, and as the reference for what they hold."""
 
 import collections
+import functools
 import os
 import re
 
@@ -28,6 +29,7 @@ def script(sandbox, path, fields, *options):
                            fields, *options).stdout.splitlines()
 
 
+@functools.cache
 def object_name(path):
     """One spelling for an object, which perf and bpfprof write in several."""
     if re.search(r"perf-\d+\.map$|^\[(jit|JIT)|^//anon", path):

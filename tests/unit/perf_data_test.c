@@ -136,6 +136,17 @@ static void every_truncation_yields_its_whole_records(UNUSED void **state)
 	}
 }
 
+static void passes_over_the_formats_of_tracepoints(UNUSED void **state)
+{
+	AUTO_PERF_FILE struct perf_file file = file_of_samples(1);
+
+	file.is_pipe = true;
+	perf_file_record(&file, TOOL_RECORD_TRACING_DATA, 0, WORDS(24));
+	memset(arraddnptr(file.records, 24), 0, 24);
+	add_sample(&file, 11, BASE + 1);
+	assert_reads_samples(&file, 2);
+}
+
 static void counts_each_loss_once(UNUSED void **state)
 {
 	const struct perf_event_header lost = { .type = PERF_RECORD_LOST };
@@ -203,6 +214,7 @@ int main(void)
 		cmocka_unit_test(unpacks_records_that_straddle_pieces_and_chunks),
 		cmocka_unit_test(a_sample_sees_the_maps_of_its_time),
 		cmocka_unit_test(every_truncation_yields_its_whole_records),
+		cmocka_unit_test(passes_over_the_formats_of_tracepoints),
 		cmocka_unit_test(counts_each_loss_once),
 		cmocka_unit_test(refuses_by_name_what_it_cannot_read),
 		cmocka_unit_test(refuses_damaged_records),
