@@ -49,10 +49,11 @@ def test_per_task_events(guest):
 
 
 def test_deep_stacks_are_whole(guest):
-    stacks = folded(guest, f"{BPFPROF} --format folded -- deep 1000 0.6")
+    """Once the rows are in the kernel: until then, a stack is only as long as its copy."""
+    stacks = folded(guest, f"{BPFPROF} --time 0.7- --format folded -- deep 1000 1")
     whole = sum(count for stack, count in stacks.items()
                 if stack.startswith("deep;_start;") and stack.count(";") > 1000)
-    assert whole > 0.75 * stacks.total()
+    assert whole > 0.95 * stacks.total()
 
 
 def test_children_are_followed(guest):
