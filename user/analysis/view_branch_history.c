@@ -8,11 +8,11 @@
 
 enum {
 	MAX_CYCLE_RECORDS = 16,
-	FUNCTIONS_FOR_PEOPLE = 5,
+	FUNCTIONS_FOR_PEOPLE = 3,
 };
 
 #define PERCENT_FOR_PEOPLE 0.2
-#define PERCENT_OF_FUNCTION_FOR_PEOPLE 10.0
+#define PERCENT_OF_FUNCTION_FOR_PEOPLE 15.0
 #define KEY_IS_BRANCH (UINT64_C(1) << 32)
 #define KEY_END UINT64_MAX
 
@@ -74,19 +74,31 @@ static uint32_t cycle_extent(const struct profile *profile, const struct sample 
 
 /* The length of the shortest cycle that comes at least twice from `offset` on; 0 if none does. */
 static uint32_t cycle_stride(const struct profile *profile, const struct sample *sample,
-			     uint32_t offset)
+			     uint32_t offset, uint32_t longest)
 {
-	for (uint32_t stride = 1;
-	     stride <= MIN(MAX_CYCLE_RECORDS, (sample->record_count - offset) / 2); stride++)
+	for (uint32_t stride = 1; stride <= MIN(longest, (sample->record_count - offset) / 2);
+	     stride++)
 		if (cycle_extent(profile, sample, offset, stride) >= 2 * stride)
 			return stride;
 	return 0;
 }
 
+/* The same, unless that cycle holds a shorter one, which is to be folded in its place. */
+static uint32_t innermost_stride(const struct profile *profile, const struct sample *sample,
+				 uint32_t offset)
+{
+	uint32_t stride = cycle_stride(profile, sample, offset, MAX_CYCLE_RECORDS);
+
+	for (uint32_t i = 1; i < stride; i++)
+		if (cycle_stride(profile, sample, offset + i, stride - 1))
+			return 0;
+	return stride;
+}
+
 static void fold_repeats(struct history *history, const struct sample *sample)
 {
 	for (uint32_t offset = 0, extent; offset < sample->record_count; offset += extent) {
-		uint32_t stride = cycle_stride(history->profile, sample, offset);
+		uint32_t stride = innermost_stride(history->profile, sample, offset);
 
 		extent = stride ? cycle_extent(history->profile, sample, offset, stride) : 1;
 		stride = stride ?: 1;
