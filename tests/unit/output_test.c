@@ -23,6 +23,7 @@ static void names_lose_what_tells_least(void **state UNUSED)
 		{ vector, 60, "std::vector<std::pair<…>, std::allocator<…> >::push_back" },
 		{ vector, 30, "std::vector<…>::push_back" },
 		{ vector, 23, "…::vector<…>::push_back" },
+		{ "std::mersenne_twister_engine<int>::next", 20, "mersenne_twis…::next" },
 		{ vector, 7, "pus…ack" },
 		{ "box<long long>::operator<< <char const*>", 24, "box<…>::operator<< <…>" },
 		{ "<alloc::vec::Vec<T, A> as Drop>::drop", 35,

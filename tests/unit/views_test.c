@@ -155,6 +155,28 @@ static void top_keeps_the_heaviest_part_of_a_tree(void **state UNUSED)
 				  ".. 1 more row (--top N, --percent-limit P)\n");
 }
 
+static void long_chains_and_recursion_are_summed_up(void **state UNUSED)
+{
+	AUTO(profile) *profile = fixture_profile("");
+	char line[512], *at = stpcpy(line, "t;_start;__libc_start_main;main");
+
+	for (int depth = 0; depth < 50; depth++)
+		at += sprintf(at, ";f%d", depth);
+	strcpy(at, ";leaf;leaf;leaf");
+	fixture_add_sample(profile, line);
+
+	AUTO(selection) *selection = fixture_select(profile, NULL);
+	struct view_options options = { .is_for_people = true, .percent_limit = -1 };
+	AUTO(report) *tree = fixture_view(selection, view_tree, &options);
+	AUTO(report) *functions = fixture_view(selection, view_functions, &options);
+	AUTO_FREE char *tree_text = fixture_text(tree, 80);
+	AUTO_FREE char *functions_text = fixture_text(functions, 80);
+	assert_int_equal(arrlenu(fixture_table(tree, "rows")->rows), 6);
+	assert_has(tree_text, "(49 more calls)");
+	assert_has(functions_text, "100.0%  leaf (recursive) <- f49 <- f48");
+	assert_has(functions_text, " more) <- main\n");
+}
+
 static void callers_finds_short_names(void **state UNUSED)
 {
 	AUTO(profile) *profile =
@@ -279,6 +301,7 @@ int main(void)
 		cmocka_unit_test(summary_claims_only_what_is_known),
 		cmocka_unit_test(blocked_time_stays_apart),
 		cmocka_unit_test(top_keeps_the_heaviest_part_of_a_tree),
+		cmocka_unit_test(long_chains_and_recursion_are_summed_up),
 		cmocka_unit_test(callers_finds_short_names),
 		cmocka_unit_test(groups_flat_and_nested),
 		cmocka_unit_test(groups_by_data),

@@ -1,5 +1,7 @@
 #include "analysis/view_parts.h"
 
+#include <string.h>
+
 #include "analysis/costs.h"
 #include "analysis/thread_time.h"
 
@@ -7,6 +9,7 @@ enum {
 	FUNCTION_ROWS = 20,
 	BLOCKED_ROWS = 10,
 	PATH_ROWS = 5,
+	MAX_START_UP_DEPTH = 4,
 };
 
 static void add_functions(const struct view_part *part, const struct call_tree *tree)
@@ -53,6 +56,20 @@ static void add_functions(const struct view_part *part, const struct call_tree *
 	table->rows_cut = arrlenu(costs) - arrlenu(table->rows);
 }
 
+/* How many outer frames only start a program or a thread, and so are the same on every path. */
+static size_t start_up_depth(const char *const *names, size_t depth)
+{
+	static const char *const starters[] = { "__libc_start_main", "__libc_start_call_main",
+						"start_thread" };
+	size_t skipped = 0;
+
+	for (size_t i = 0; i + 1 < depth && i < MAX_START_UP_DEPTH; i++) {
+		for (size_t j = 0; j < ARRAY_SIZE(starters); j++)
+			skipped = strcmp(names[i], starters[j]) == 0 ? i + 1 : skipped;
+	}
+	return skipped;
+}
+
 static struct cell path_cell(struct report *report, const struct call_tree *tree, uint32_t leaf)
 {
 	size_t depth = tree->nodes[leaf].depth;
@@ -60,7 +77,9 @@ static struct cell path_cell(struct report *report, const struct call_tree *tree
 
 	for (uint32_t node = leaf; node; node = tree->nodes[node].parent)
 		names[tree->nodes[node].depth - 1] = view_node_label(report, tree, node);
-	return report_path(report, names, depth);
+
+	size_t skipped = start_up_depth(names, depth);
+	return report_path(report, names + skipped, depth - skipped);
 }
 
 /* Only for people: programs have the folded format. */

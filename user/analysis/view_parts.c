@@ -70,7 +70,7 @@ const char *view_format_duration(struct report *report, uint64_t duration_ns)
 
 	if (ms >= 999.5)
 		return report_format(report, "%.*f s", ms < 10000 ? 2 : 1, ms / 1000);
-	return report_format(report, "%.*f ms", ms < 10 ? 2 : 0, ms);
+	return report_format(report, "%.*f ms", duration_ns && ms < 10 ? 2 : 0, ms);
 }
 
 const char *view_format_count(struct report *report, uint64_t count)

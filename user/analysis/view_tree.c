@@ -8,22 +8,26 @@
 #include "analysis/words.h"
 
 enum {
-	TREE_ROWS = 100,
+	TREE_ROWS = 120,
 	CALLER_ROWS = 50,
 	CALLEE_ROWS = 10,
 	CALLER_FRACTION = 100,
 	NAMES_SUGGESTED = 5,
+	SHORT_TREE_ROWS = 40,
+	CHAIN_KEPT = 4, /* rows of a long chain shown before the rest are counted */
+	CHAIN_MIN_SKIPPED = 3,
 };
 
 static const double least_percent = 0.5;
 
-/* A parent weighs no less than its child and comes before it, so the heaviest nodes form a tree. */
+/* A parent weighs no less than its child and is shallower, so the heaviest nodes form a tree. */
 static int compare_nodes(const void *a, const void *b, void *context)
 {
 	const struct call_node *nodes = context;
 	uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
+	int order = weight_compare(nodes[x].total, nodes[y].total);
 
-	return weight_compare(nodes[x].total, nodes[y].total) ?: COMPARE(x, y);
+	return (order ?: COMPARE(nodes[x].depth, nodes[y].depth)) ?: COMPARE(x, y);
 }
 
 static int compare_ids(const void *a, const void *b)
@@ -50,6 +54,11 @@ static uint32_t *heaviest_nodes(const struct call_tree *tree, uint64_t min_perio
 	return nodes;
 }
 
+static bool has_default_limits(const struct view_options *options)
+{
+	return options->is_for_people && !options->top && options->percent_limit < 0;
+}
+
 /* People are spared a row for each level of a recursion. */
 static struct call_tree *tree_to_show(const struct view_part *part)
 {
@@ -58,52 +67,96 @@ static struct call_tree *tree_to_show(const struct view_part *part)
 	return part->options->is_for_people ? call_tree_fold(tree, FOLD_RECURSION) : TAKE(tree);
 }
 
+/* How many rows from `first` on do nothing but hand nearly all their weight to the next. */
+static size_t chain_length(const struct call_tree *tree, const uint32_t *shown, size_t first)
+{
+	size_t last = first;
+
+	for (; last + 1 < arrlenu(shown); last++) {
+		const struct call_node *node = &tree->nodes[shown[last]];
+		const struct call_node *next = &tree->nodes[shown[last + 1]];
+		uint32_t after = next->end;
+
+		if (next->parent != shown[last] ||
+		    next->total.period < node->total.period - node->total.period / 10)
+			break;
+		if (after < node->end &&
+		    bsearch(&after, shown, arrlenu(shown), sizeof(*shown), compare_ids))
+			break;
+	}
+	return last - first;
+}
+
 enum {
-	SELF_COLUMNS = 2
+	NAME_CELL = 2,
+	SELF_COLUMNS = 2, /* the last two, left off a tree of callers, where no node has any self */
 };
 
-/* In a tree of callers no node has a share of its own, so those columns are left off. */
-static void add_tree(const struct view_part *part, const char *title, const struct call_tree *tree,
-		     bool is_top_down)
+static const struct column tree_columns[] = {
+	{ NULL, "Total", SHARE_FLAGS },
+	{ NULL, "Self", COLUMN_PERCENT | COLUMN_BLANK_NULL },
+	[NAME_CELL] = { NULL, "Function", COLUMN_SHRINK | COLUMN_INDENT },
+	{ "function", NULL, 0 },
+	OBJECT_COLUMN,
+	{ "inlined", NULL, 0 },
+	{ "total", NULL, 0 },
+	{ "total_percent", NULL, 0 },
+	{ "self", NULL, 0 },
+	{ "self_percent", NULL, 0 },
+};
+
+static void add_node(const struct view_part *part, const struct call_tree *tree, uint32_t index,
+		     struct table *table)
 {
-	const struct column columns[] = {
-		{ NULL, "Total", SHARE_FLAGS },
-		{ NULL, "Self", COLUMN_PERCENT | COLUMN_BLANK_NULL },
-		{ NULL, "Function", COLUMN_SHRINK | COLUMN_INDENT },
-		{ "function", NULL, 0 },
-		OBJECT_COLUMN,
-		{ "inlined", NULL, 0 },
-		{ "total", NULL, 0 },
-		{ "total_percent", NULL, 0 },
-		{ "self", NULL, 0 },
-		{ "self_percent", NULL, 0 },
+	const struct call_node *node = &tree->nodes[index];
+	struct weight self = call_tree_self(tree, index);
+	bool has_self = table->column_count == ARRAY_SIZE(tree_columns) && self.samples;
+	const struct cell cells[] = {
+		part_share(part, node->total),
+		has_self ? part_share(part, self) : NULL_CELL,
+		text_cell(view_node_label(part->report, tree, index)),
+		text_cell(function_name(tree->profile, node->function)),
+		text_cell(function_object_name(tree->profile, node->function)),
+		FLAG_CELL(node->is_inlined),
+		COUNT_CELL(node->total.samples),
+		part_share(part, node->total),
+		COUNT_CELL(self.samples),
+		part_share(part, self),
 	};
+
+	table_add_row(table, cells)->depth = node->depth - 1;
+}
+
+static void add_skipped(const struct view_part *part, const struct call_node *first, size_t count,
+			struct table *table)
+{
+	const struct cell cells[ARRAY_SIZE(tree_columns)] = {
+		part_share(part, first->total),
+		[NAME_CELL] = text_cell(report_format(part->report, "(%zu more calls)", count)),
+	};
+
+	*table_add_row(table, cells) = (struct row){ first->depth - 1, TONE_DIM };
+}
+
+static void add_tree(const struct view_part *part, const struct call_tree *tree, bool is_top_down)
+{
 	struct table *table =
-		part_add_table(part, "rows", title, columns,
-			       ARRAY_SIZE(columns) - (is_top_down ? 0 : SELF_COLUMNS));
+		part_add_table(part, "rows", is_top_down ? "Call tree" : "Callers", tree_columns,
+			       ARRAY_SIZE(tree_columns) - (is_top_down ? 0 : SELF_COLUMNS));
 	AUTO_ARRAY uint32_t *shown = heaviest_nodes(
 		tree, part_min_period(part, is_top_down ? least_percent : 0),
 		view_row_limit(part->options, is_top_down ? TREE_ROWS : CALLER_ROWS));
+	bool skips_chains = has_default_limits(part->options) && arrlenu(shown) > SHORT_TREE_ROWS;
 
-	array_for_each(index, shown) {
-		const struct call_node *node = &tree->nodes[*index];
-		struct weight self = call_tree_self(tree, *index);
+	for (size_t i = 0; i < arrlenu(shown);) {
+		size_t length = skips_chains ? chain_length(tree, shown, i) : 0;
+		size_t skipped = length >= CHAIN_KEPT + CHAIN_MIN_SKIPPED ? length - CHAIN_KEPT : 0;
 
-		table_add_row(
-			table,
-			(struct cell[]){
-				part_share(part, node->total),
-				is_top_down && self.samples ? part_share(part, self) : NULL_CELL,
-				text_cell(view_node_label(part->report, tree, *index)),
-				text_cell(function_name(tree->profile, node->function)),
-				text_cell(function_object_name(tree->profile, node->function)),
-				FLAG_CELL(node->is_inlined),
-				COUNT_CELL(node->total.samples),
-				part_share(part, node->total),
-				COUNT_CELL(self.samples),
-				part_share(part, self),
-			})
-			->depth = node->depth - 1;
+		for (size_t end = i + (skipped ? CHAIN_KEPT : 1); i < end; i++)
+			add_node(part, tree, shown[i], table);
+		if (skipped)
+			add_skipped(part, &tree->nodes[shown[i]], skipped, table);
+		i += skipped;
 	}
 	table->rows_cut = arrlenu(tree->nodes) - 1 - arrlenu(shown) + tree->nodes_left_out;
 	table->is_cut_further = tree->nodes_left_out;
@@ -113,7 +166,7 @@ static void add_top_down(const struct view_part *part, const void *context UNUSE
 {
 	AUTO(call_tree) *tree = tree_to_show(part);
 
-	add_tree(part, "Call tree", tree, true);
+	add_tree(part, tree, true);
 }
 
 int view_tree(const struct selection *selection, const struct view_options *options,
@@ -163,12 +216,12 @@ static void add_callers(const struct view_part *part, const void *is_chosen)
 	uint64_t min_period = part_min_period(part, 0);
 
 	/* By default, what is too small to show depends on how much the function itself has. */
-	if (view_percent_limit(part->options, -1) < 0)
+	if (has_default_limits(part->options))
 		min_period = function->nodes[0].total.period / CALLER_FRACTION;
 
 	AUTO(call_tree) *callers = call_tree_callers(tree, is_chosen, min_period);
 
-	add_tree(part, "Callers", callers, false);
+	add_tree(part, callers, false);
 	if (arrlenu(callers->nodes) > 1)
 		add_callees(part, tree, callers->nodes[1].function);
 }

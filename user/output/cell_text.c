@@ -18,6 +18,8 @@ static char *number_text(double number, unsigned flags)
 
 	if (!isfinite(number))
 		return null_text(flags);
+	if ((flags & COLUMN_PERCENT) && !(flags & COLUMN_SIGNED) && number > 0 && number < 0.05)
+		return xstrdup("<0.1%");
 	if (flags & COLUMN_PERCENT)
 		return xasprintf("%s%.1f%%", sign, number);
 	return xasprintf("%s%.*f", sign, size >= 1000 ? 0 : 1 + (size < 10), number);

@@ -24,6 +24,11 @@ struct stack_row {
 	const struct sample *sample; /* any of them */
 };
 
+struct object_use {
+	uint64_t limit;	 /* just past the highest address written */
+	uint64_t frames; /* how many of the stacks' frames it holds */
+};
+
 /* pprof's ids count from 1, and follow the profile's rows where there are such. */
 struct encoder {
 	const struct profile *profile;
@@ -32,7 +37,7 @@ struct encoder {
 	struct intern *strings;
 	struct idmap functions; /* by function and file, since pprof gives a function one file */
 	bool *is_location_written;
-	uint64_t *object_limits; /* just past the highest address written; 0 for an unused object */
+	struct object_use *objects;
 	size_t value_count;
 };
 
@@ -96,6 +101,7 @@ static uint64_t location_id(struct encoder *encoder, uint32_t index)
 	AUTO_ARRAY Pprof__Line *lines = NULL;
 
 	row.id = index + 1;
+	encoder->objects[location->object].frames++;
 	if (TAKE_LEAVING(encoder->is_location_written[index], true))
 		return row.id;
 	for (uint32_t frame = location->frame; frame != NO_ID;
@@ -111,7 +117,7 @@ static uint64_t location_id(struct encoder *encoder, uint32_t index)
 	row.address = location->addr;
 	emit_location(encoder, row, lines, arrlenu(lines));
 
-	uint64_t *limit = &encoder->object_limits[location->object];
+	uint64_t *limit = &encoder->objects[location->object].limit;
 	*limit = MAX(*limit, MIN(location->addr, UINT64_MAX - 1) + 1);
 	return row.id;
 }
@@ -203,22 +209,39 @@ static void emit_samples(struct encoder *encoder, const struct selection *select
 }
 
 /* Each starts at 0, so addresses stay object addresses. pprof must not try to name them again. */
-static void emit_mappings(struct encoder *encoder, enum object_kind kind)
+static void emit_mapping(struct encoder *encoder, uint32_t object)
+{
+	Pprof__Mapping row = PPROF__MAPPING__INIT;
+
+	row.id = object + 1;
+	row.memory_limit = encoder->objects[object].limit;
+	row.filename = string_id(encoder, encoder->profile->objects[object].path);
+	row.build_id = string_id(encoder, encoder->profile->objects[object].build_id);
+	row.has_functions = row.has_filenames = row.has_line_numbers = row.has_inline_frames = true;
+	EMIT_ROW(encoder, mapping, &row);
+}
+
+/* pprof takes the first mapping for the main program, so the busiest program goes there. */
+static void emit_mappings(struct encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
+	uint64_t most_frames = 0;
+	uint32_t program = NO_ID;
 
 	for (size_t i = 0; i < arrlenu(profile->objects); i++) {
-		Pprof__Mapping row = PPROF__MAPPING__INIT;
+		const char *name = profile_string(profile, profile->objects[i].name);
 
-		if (!encoder->object_limits[i] || profile->objects[i].kind != kind)
-			continue;
-		row.id = i + 1;
-		row.memory_limit = encoder->object_limits[i];
-		row.filename = string_id(encoder, profile->objects[i].path);
-		row.build_id = string_id(encoder, profile->objects[i].build_id);
-		row.has_functions = row.has_filenames = row.has_line_numbers =
-			row.has_inline_frames = true;
-		EMIT_ROW(encoder, mapping, &row);
+		if (*name != '[' && !strstr(name, ".so") &&
+		    encoder->objects[i].frames > most_frames) {
+			most_frames = encoder->objects[i].frames;
+			program = i;
+		}
+	}
+	if (program != NO_ID)
+		emit_mapping(encoder, program);
+	for (size_t i = 0; i < arrlenu(profile->objects); i++) {
+		if (i != program && encoder->objects[i].frames)
+			emit_mapping(encoder, i);
 	}
 }
 
@@ -274,21 +297,19 @@ static void emit_profile(const struct selection *selection, gzFile file)
 	const struct profile *profile = selection->profile;
 	AUTO(intern) *strings = intern_new();
 	AUTO_FREE bool *is_written = xcalloc(arrlenu(profile->locations) + 1, sizeof(*is_written));
-	AUTO_FREE uint64_t *limits = xcalloc(arrlenu(profile->objects), sizeof(*limits));
+	AUTO_FREE struct object_use *objects = xcalloc(arrlenu(profile->objects), sizeof(*objects));
 	struct encoder encoder = { .profile = profile,
 				   .file = file,
 				   .strings = strings,
 				   .is_location_written = is_written,
-				   .object_limits = limits };
+				   .objects = objects };
 
 	text_id(&encoder, "");
 	emit_header(&encoder, selection);
 	emit_samples(&encoder, selection, false);
 	if (selection->off_cpu)
 		emit_samples(&encoder, selection->off_cpu, true);
-	/* Files go first, since pprof looks there for the main program. */
-	for (enum object_kind kind = OBJECT_FILE; kind <= OBJECT_UNKNOWN; kind++)
-		emit_mappings(&encoder, kind);
+	emit_mappings(&encoder);
 	for (uint32_t i = 0; i < intern_count(strings); i++)
 		EMIT_ROW(&encoder, string_table, (char *)intern_get(strings, i));
 	arrfree(encoder.packed);

@@ -5,7 +5,8 @@
 #include <wchar.h>
 
 enum {
-	MAX_KEPT_NESTING = 3
+	MAX_KEPT_NESTING = 3,
+	MIN_CLASS_WIDTH = 10,
 };
 
 /* Steps over one character, and returns how many columns it takes, whatever the user's locale. */
@@ -132,6 +133,22 @@ static const char *tail_from(const char *name, const char *separator, size_t wid
 	return last;
 }
 
+/* A method tells little without its class, so the start of that is kept. NULL if it cannot be. */
+static char *with_part_of_class(const char *name, const char *method, size_t width,
+				const char *ellipsis)
+{
+	const char *start = method;
+
+	if (strstr(method + 1, "::") || text_width(method) + MIN_CLASS_WIDTH > width)
+		return NULL;
+	while (start > name && start[-1] != ':')
+		start--;
+
+	AUTO_FREE char *class = xasprintf("%.*s", (int)(method - start), start);
+	AUTO_FREE char *part = shorten_end(class, width - text_width(method), ellipsis);
+	return xasprintf("%s%s", part, method);
+}
+
 char *shorten_name(const char *name, size_t width, const char *ellipsis)
 {
 	AUTO_FREE char *plain = xstrdup(name);
@@ -147,6 +164,10 @@ char *shorten_name(const char *name, size_t width, const char *ellipsis)
 	const char *tail = tail_from(plain, "::", room) ?: tail_from(plain, "/", room);
 	if (!tail)
 		return cut_out(plain, width, width / 2, ellipsis);
+
+	char *method = *tail == ':' ? with_part_of_class(plain, tail, width, ellipsis) : NULL;
+	if (method)
+		return method;
 	if (text_width(tail) <= room)
 		return xasprintf("%s%s", ellipsis, tail);
 	return cut_out(tail + strspn(tail, ":/"), width, width / 2, ellipsis);

@@ -10,7 +10,7 @@ enum {
 	GAP = 2,
 	MIN_SHRUNK_WIDTH = 12,
 	DIM_SHRINK_FACTOR =
-		3, /* a dim column gives way until it is this much narrower than others */
+		2, /* a dim column gives way until it is this much narrower than others */
 	PATH_LINES = 3,
 };
 
@@ -188,41 +188,56 @@ static enum ink ink_of_cell(const struct cell *cell, unsigned flags, enum row_to
 	return flags & COLUMN_DIM ? INK_DIM : by_tone[tone];
 }
 
-/* The innermost function, then as many of its callers as a few lines hold. */
+static char *path_name(const struct cell *path, size_t index, size_t width,
+		       const struct glyphs *glyphs)
+{
+	struct cell cell = text_cell(path->path[index]);
+	AUTO_FREE char *whole = cell_text(&cell, 0);
+
+	return shorten_name(whole, width, glyphs->ellipsis);
+}
+
+static void put_caller(struct cursor *cursor, size_t column, const struct glyphs *glyphs,
+		       const char *name, enum ink ink)
+{
+	put(cursor, column, glyphs->called_by, INK_DIM);
+	put(cursor, cursor->column + 1, name, ink);
+}
+
+/* The innermost function, as many of its callers as a few lines hold, and the outermost. */
 static void put_path(struct cursor *cursor, const struct glyphs *glyphs, const struct cell *path,
 		     size_t left, size_t width)
 {
-	size_t arrow_width = text_width(glyphs->called_by) + 1;
-	size_t count_width = sizeof(" .. 1000 more") - 1;
-	size_t name_width =
-		MAX(width - MIN(width, arrow_width + count_width), MIN_SHRUNK_WIDTH / 2);
+	size_t arrow_width = text_width(glyphs->called_by) + 2;
+	size_t name_width = MAX(width * 2 / 3, MIN_SHRUNK_WIDTH);
+	AUTO_FREE char *innermost = path_name(path, path->list_size - 1, width, glyphs);
+	AUTO_FREE char *outermost = path_name(path, 0, width / 3, glyphs);
+	size_t ending_width = 2 * arrow_width + sizeof("(1000 more)") + text_width(outermost);
 	int lines = 1;
 
-	for (size_t i = path->list_size; i-- > 0;) {
-		struct cell name_cell = text_cell(path->path[i]);
-		AUTO_FREE char *whole = cell_text(&name_cell, 0);
-		AUTO_FREE char *name = shorten_name(whole, name_width, glyphs->ellipsis);
-		size_t column = cursor->column + 1;
-		size_t reserved = lines == PATH_LINES && i ? count_width : 0;
+	put(cursor, left, innermost, INK_STRONG);
+	for (size_t i = path->list_size - 1; i-- > 0;) {
+		AUTO_FREE char *name = path_name(path, i, name_width, glyphs);
+		size_t needed = arrow_width + text_width(name);
 
-		if (i + 1 == path->list_size) {
-			put(cursor, left, name, INK_STRONG);
-			continue;
-		}
-		if (column + arrow_width + text_width(name) + reserved > left + width) {
-			if (lines++ == PATH_LINES) {
-				AUTO_FREE char *rest =
-					xasprintf("%s %zu more", glyphs->ellipsis, i + 1);
-
-				put(cursor, column, rest, INK_DIM);
-				return;
-			}
+		if (lines < PATH_LINES && cursor->column + needed > left + width) {
 			cursor->pen->write(cursor->pen->context, "\n", INK_PLAIN);
 			cursor->column = 0;
-			column = left;
+			lines++;
 		}
-		put(cursor, column, glyphs->called_by, INK_DIM);
-		put(cursor, column + arrow_width, name, INK_PLAIN);
+
+		size_t column = MAX(cursor->column + 1, left);
+		if (lines == PATH_LINES &&
+		    column + needed + (i ? ending_width : 0) > left + width) {
+			AUTO_FREE char *rest = xasprintf("(%zu more)", i);
+
+			if (i)
+				put_caller(cursor, column, glyphs, rest, INK_DIM);
+			put_caller(cursor, MAX(cursor->column + 1, left), glyphs, outermost,
+				   INK_PLAIN);
+			return;
+		}
+		put_caller(cursor, column, glyphs, name, INK_PLAIN);
 	}
 }
 
@@ -232,7 +247,7 @@ static void put_cell(struct cursor *cursor, const struct table_layout *layout,
 	const struct cell *cell = &table_row_cells(layout->table, row)[slot->index];
 	unsigned flags = slot->column->flags;
 
-	if (cell->kind == CELL_PATH) {
+	if (cell->kind == CELL_PATH && cell->list_size) {
 		put_path(cursor, layout->glyphs, cell, left, slot->width);
 		return;
 	}
