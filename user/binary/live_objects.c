@@ -10,7 +10,7 @@
 #include "binary/perf_map.h"
 
 enum {
-	RECHECK_NS = 10000000, /* how long a file known only by its inode is trusted */
+	RECHECK_NS = 10000000, /* how long a file is trusted not to have been overwritten */
 	CLOCK_SLACK_SECONDS = 2,
 	HUGE_PAGE_BYTES = 2 << 20
 };
@@ -73,11 +73,14 @@ static bool is_answer_current(struct object_entry *entry, const struct live_file
 	const struct elf_file *found = entry->object->body.file;
 	if (!found && !entry->is_final)
 		return entry->checked_pid == file->pid;
-	if (!found || file->build_id.size || !file->inode)
+	if (!found)
 		return true;
 
+	/* An inode may hold another program by now. A build id only may have moved to a new file.
+	 */
 	uint64_t now_ns = clock_now_ns();
-	if (entry->checked_pid == file->pid && now_ns - entry->checked_ns < RECHECK_NS)
+	if ((file->build_id.size || entry->checked_pid == file->pid) &&
+	    now_ns - entry->checked_ns < RECHECK_NS)
 		return true;
 	entry->checked_pid = file->pid;
 	entry->checked_ns = now_ns;
