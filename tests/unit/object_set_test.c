@@ -26,11 +26,8 @@ struct fixture {
 
 extern const char __executable_start[]; /* NOLINT: the linker's name */
 
-enum {
-	PROBE_LINE = __LINE__ + 3
-};
-
 /* clang-format off */
+enum { PROBE_LINE = __LINE__ + 1 };
 static void probe(void) { abort(); }
 /* clang-format on */
 
