@@ -9,14 +9,14 @@ enum {
 	PAGE_BITS = 12,
 	PAGE_BYTES = 1 << PAGE_BITS,
 	MAX_KERNEL_FRAMES = 127,
-	MAX_USER_FRAMES = 4096,
+	MAX_FRAMES = 4096, /* kernel and user together */
 };
 
 /* Whom to sample. Ids are those of the loader's PID namespace. */
 
 enum {
-	PID_LIMIT = 1 << 22
-}; /* the kernel's PID_MAX_LIMIT */
+	PID_LIMIT = 1 << 22, /* the kernel's PID_MAX_LIMIT */
+};
 
 struct pid_set {
 	__u64 words[PID_LIMIT / 64];

@@ -59,7 +59,7 @@ static long hash_word(__u32 index, struct sampler **state)
 	struct sampler *sampler = *state;
 	__u64 at = index;
 
-	asm volatile("" : "+r"(at));
+	barrier_var(at);
 	if (at >= SAMPLE_WORDS)
 		return 1;
 	__u64 hash = (sampler->record.period ^ sampler->words[at]) * 0x9e3779b97f4a7c15;

@@ -1,7 +1,7 @@
 /* From a runtime address to its unwind rule, through what the loader has published. */
 #pragma once
 
-#include "bpf/sampler.bpf.h"
+#include "bpf/plain_frames.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -44,7 +44,7 @@ GLOBAL int find_range(struct sampler *sampler, __u64 runtime_addr)
 			continue;
 		sampler->range = *range;
 		/* A replaced element's memory is reused at once, so check after reading it. */
-		asm volatile("" ::: "memory");
+		barrier();
 		return space->epoch == sampler->record.epoch;
 	}
 	return false;
@@ -59,7 +59,7 @@ static __always_inline __u64 count_not_above(const __u32 *first, int count, int 
 	for (long i = 0; i < count; i++) {
 		__u64 difference = first[i * stride] - limit - 1;
 
-		asm volatile("" : "+r"(difference));
+		barrier_var(difference);
 		total += difference >> 63;
 	}
 	return total;
@@ -95,13 +95,6 @@ GLOBAL int find_row(__u32 table, __u64 object_addr)
 	return -1;
 }
 
-static __always_inline struct cached_rule *rule_cache_entry(struct sampler *sampler, __u64 addr)
-{
-	__u64 hash = (addr + sampler->record.epoch) * 0x9e3779b97f4a7c15;
-
-	return &sampler->rule_cache[hash >> (64 - RULE_CACHE_BITS)];
-}
-
 /* Returns an enum rule_search. */
 GLOBAL int rule_cache_fill(struct sampler *sampler, __u64 runtime_addr)
 {
@@ -115,9 +108,10 @@ GLOBAL int rule_cache_fill(struct sampler *sampler, __u64 runtime_addr)
 	if (index < 0)
 		return RULE_NOT_PUBLISHED;
 
-	struct cached_rule *entry = rule_cache_entry(sampler, runtime_addr);
-	entry->addr = runtime_addr;
-	entry->epoch = sampler->record.epoch;
+	__u64 key = rule_cache_key(sampler, runtime_addr);
+	struct cached_rule *entry = rule_cache_entry(sampler, key);
+	entry->key = key;
 	entry->rule = rules[(__u32)index % MAX_RULES];
+	plain_step_make(&entry->plain, &entry->rule);
 	return RULE_FOUND;
 }

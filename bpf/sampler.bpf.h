@@ -17,15 +17,27 @@
 #define GLOBAL __attribute__((noinline))
 
 enum {
-	RULE_CACHE_BITS = 12,
+	RULE_CACHE_SIZE = 4096,
 	SAMPLE_PART_WORDS = 256,
-	SAMPLE_WORDS = MAX_KERNEL_FRAMES + MAX_USER_FRAMES + SAMPLE_PART_WORDS,
+	SAMPLE_WORDS = MAX_FRAMES + SAMPLE_PART_WORDS,
+};
+
+/* Byte offsets: among a frame's pushed words, and among the cursor's registers. */
+struct plain_restore {
+	__u8 from, to;
+};
+
+/* A rule in the form that plain_frames.bpf.h runs. */
+struct plain_step {
+	__u16 cfa_offset;
+	__u8 is_from_bp;
+	__u8 restored_regs; /* a bit for each enum cpu_reg */
+	struct plain_restore bp, bx;
 };
 
 struct cached_rule {
-	__u64 addr;
-	__u32 epoch;
-	__u32 unused;
+	__u64 key;
+	struct plain_step plain;
 	struct unwind_rule rule;
 };
 
@@ -41,11 +53,12 @@ struct sampler {
 	struct cpu_state user;	 /* as the thread left user mode */
 	struct code_range range; /* the result of find_range() */
 	__u64 is_wait;		 /* the sample is a blocked thread's stack */
+	__u64 cache_salt;	 /* stands for the sample's epoch */
 	__u64 word_count;
+	struct stack_memory stack;
 	struct sample_record record;
 	__u64 words[SAMPLE_WORDS];
-	struct stack_memory stack;
-	struct cached_rule rule_cache[1 << RULE_CACHE_BITS];
+	struct cached_rule rule_cache[RULE_CACHE_SIZE];
 };
 
 const volatile struct settings settings;
@@ -62,6 +75,16 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 } sample_ring SEC(".maps"), wait_ring SEC(".maps");
+
+static __always_inline __u64 rule_cache_key(const struct sampler *sampler, __u64 runtime_addr)
+{
+	return runtime_addr + sampler->cache_salt;
+}
+
+static __always_inline struct cached_rule *rule_cache_entry(struct sampler *sampler, __u64 key)
+{
+	return &sampler->rule_cache[key % RULE_CACHE_SIZE];
+}
 
 static __always_inline void *ring_of(const struct sampler *sampler)
 {

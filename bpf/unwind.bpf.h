@@ -48,18 +48,20 @@ GLOBAL int walk_frame(struct sampler *sampler)
 
 	struct unwind_cursor *cursor = &sampler->walk.cursor;
 	__u64 addr = cursor_lookup_addr(cursor), at = sampler->word_count;
-	const struct cached_rule *cached = rule_cache_entry(sampler, addr);
-	if (at >= SAMPLE_WORDS)
+	__u64 key = rule_cache_key(sampler, addr);
+	const struct cached_rule *cached = rule_cache_entry(sampler, key);
+	if (at >= MAX_FRAMES)
 		return true;
 	sampler->words[at] = cursor->state.ip;
 
-	if (cached->addr != addr || cached->epoch != sampler->record.epoch) {
+	if (cached->key != key) {
 		enum rule_search found = rule_cache_fill(sampler, addr);
 
 		if (found != RULE_FOUND) {
 			sampler->word_count += found == RULE_FILE_MISSING;
-			sampler->record.end =
-				found == RULE_FILE_MISSING ? STACK_NO_RULE : END_HANDED_OVER;
+			sampler->record.end = found == RULE_FILE_MISSING	? STACK_NO_RULE
+					      : could_be_code(cursor->state.ip) ? END_HANDED_OVER
+										: STACK_BAD_FRAME;
 			return true;
 		}
 	}
@@ -74,6 +76,8 @@ GLOBAL int walk_frame(struct sampler *sampler)
 
 static long walk_frame_callback(__u32 depth __attribute__((unused)), struct sampler **sampler)
 {
+	if (walk_plain_frames(*sampler) == PLAIN_RUN)
+		return 0;
 	return walk_frame(*sampler) ? 1 : 0;
 }
 
@@ -161,9 +165,10 @@ GLOBAL int sample_add_user_chain(struct sampler *sampler)
 	record->end = END_HANDED_OVER;
 	if (space) {
 		record->epoch = space->epoch;
+		sampler->cache_salt = record->epoch * 0x9e3779b97f4a7c15;
 		record->end = STACK_TOO_DEEP;
 		sampler->stack.size = 0;
-		bpf_loop(MAX_USER_FRAMES, walk_frame_callback, &loop_state, 0);
+		bpf_loop(MAX_FRAMES, walk_frame_callback, &loop_state, 0);
 		record->user_depth = sampler->word_count - record->kernel_depth;
 	}
 	if (record->end == END_HANDED_OVER) {

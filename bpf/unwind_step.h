@@ -26,6 +26,11 @@ SHARED_INLINE __u64 cursor_lookup_addr(const struct unwind_cursor *cursor)
 	return cursor->state.ip - cursor->ip_is_return;
 }
 
+SHARED_INLINE bool could_be_code(__u64 addr)
+{
+	return addr >= MIN_CODE_ADDR && !(addr >> USER_ADDR_BITS);
+}
+
 SHARED_INLINE bool cursor_reg(const struct unwind_cursor *cursor, __u32 reg, __u64 *value)
 {
 	reg %= CPU_REG_COUNT;
@@ -56,7 +61,7 @@ SHARED_INLINE enum stack_end enter_caller(struct unwind_cursor *cursor, __u64 ip
 	cursor->state.ip = ip;
 	cursor->state.regs[CPU_SP] = sp;
 	cursor->ip_is_return = is_return;
-	return ip < MIN_CODE_ADDR || ip >> USER_ADDR_BITS ? STACK_BAD_FRAME : STEP_DONE;
+	return could_be_code(ip) ? STEP_DONE : STACK_BAD_FRAME;
 }
 
 SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
