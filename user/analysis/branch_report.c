@@ -39,12 +39,16 @@ int require_addresses(const struct profile *profile, struct error *err)
 	return 0;
 }
 
+static bool is_unnamed(const struct profile *profile, uint32_t location)
+{
+	return profile->functions[profile_outer_frame(profile, location)->function].is_unnamed;
+}
+
 const char *address_label(struct report *report, const struct profile *profile, uint32_t location)
 {
 	const struct location *at = &profile->locations[location];
-	uint32_t function = profile_outer_frame(profile, location)->function;
 
-	if (profile->functions[function].is_unnamed)
+	if (is_unnamed(profile, location))
 		return report_format(report, "%s+0x%" PRIx64, object_name(profile, at->object),
 				     at->addr);
 	if (!at->symbol_offset || at->symbol_offset == NO_ID)
@@ -69,6 +73,24 @@ const char *frame_label(struct report *report, const struct profile *profile, ui
 	return lines_label(report, profile_string(profile, at->file), at->line, at->line);
 }
 
+const char *owner_label(const struct profile *profile, uint32_t location)
+{
+	if (is_unnamed(profile, location))
+		return object_name(profile, profile->locations[location].object);
+	return symbol_name_at(profile, location);
+}
+
+const char *spot_label(struct report *report, const struct profile *profile, uint32_t location)
+{
+	const struct location *at = &profile->locations[location];
+
+	if (is_unnamed(profile, location))
+		return report_format(report, "+0x%" PRIx64, at->addr);
+	if (profile->frames[at->frame].line)
+		return frame_label(report, profile, at->frame);
+	return at->symbol_offset == NO_ID ? "" : report_format(report, "+0x%x", at->symbol_offset);
+}
+
 const char *place_label(struct report *report, const struct profile *profile, uint32_t location)
 {
 	const char *line = frame_label(report, profile, profile->locations[location].frame);
@@ -82,15 +104,14 @@ const char *label_near(struct report *report, const struct profile *profile, uin
 		       uint32_t known)
 {
 	const struct location *at = &profile->locations[location];
-	uint32_t function = profile_outer_frame(profile, location)->function;
 
-	if (profile->functions[function].is_unnamed &&
+	if (is_unnamed(profile, location) && is_unnamed(profile, known) &&
 	    at->object == profile->locations[known].object)
-		return report_format(report, "+0x%" PRIx64, at->addr);
+		return spot_label(report, profile, location);
 	if (!at->symbol_offset)
 		return address_label(report, profile, location);
-	if (function != profile_outer_frame(profile, known)->function || at->symbol_offset == NO_ID)
+	if (profile_outer_frame(profile, location)->function !=
+	    profile_outer_frame(profile, known)->function)
 		return place_label(report, profile, location);
-	return frame_label(report, profile, at->frame)
-		       ?: report_format(report, "+0x%x", at->symbol_offset);
+	return spot_label(report, profile, location);
 }

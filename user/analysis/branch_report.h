@@ -19,7 +19,11 @@ int require_addresses(const struct profile *profile, struct error *err);
 /* "main+0x1c"; for a function without a name, "libc.so.6+0x2a1c0". */
 const char *address_label(struct report *report, const struct profile *profile, uint32_t location);
 
-/* "main main.c:12", or the above where there is no line. */
+/* A location in two parts: "main" and "main.c:12", or "libc.so.6" and "+0x2a1c0". */
+const char *owner_label(const struct profile *profile, uint32_t location);
+const char *spot_label(struct report *report, const struct profile *profile, uint32_t location);
+
+/* "main main.c:12", or as address_label() where there is no line. */
 const char *place_label(struct report *report, const struct profile *profile, uint32_t location);
 
 /* The same, as briefly as is clear beside the label of a known location. */

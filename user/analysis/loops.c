@@ -305,14 +305,12 @@ static void find_comparable(const struct walk *walk)
 			 seen_along[id] * 100 >= blocks->items[id].seen * COMPARABLE_PERCENT);
 }
 
-static void add_weights(struct loops *loops, const struct blocks *blocks)
+static void add_periods(struct loops *loops, const struct blocks *blocks)
 {
-	array_for_each(block, blocks->items)
-		for (uint32_t loop = loops->nest->of_block[block - blocks->items]; loop != NO_ID;
-		     loop = loops->nest->loops[loop].parent) {
-			loops->stats[loop].weight.samples += block->weight.samples;
-			loops->stats[loop].weight.period += block->weight.period;
-		}
+	for (size_t id = 0; id < arrlenu(blocks->items); id++)
+		if (loops->nest->of_block[id] != NO_ID)
+			loops->stats[loops->nest->of_block[id]].period +=
+				blocks->items[id].weight.period;
 }
 
 struct loops *loops_new(const struct blocks *blocks)
@@ -332,7 +330,7 @@ struct loops *loops_new(const struct blocks *blocks)
 		if (blocks->flow->selection->profile->samples[*id].record_count)
 			walk_trace(&walk, *id);
 	find_comparable(&walk);
-	add_weights(loops, blocks);
+	add_periods(loops, blocks);
 	for (size_t loop = 0; loop < count; loop++) {
 		estimate_trips(&loops->stats[loop], &tallies[loop],
 			       blocks->items[loops->nest->loops[loop].header].code);

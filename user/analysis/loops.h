@@ -10,7 +10,7 @@
 #include "analysis/loop_nest.h"
 
 struct loop_stats {
-	struct weight weight;	 /* of the samples in its blocks, those of inner loops too */
+	uint64_t period;	 /* of the samples in its blocks, less those of inner loops */
 	uint64_t repeats, exits; /* how often a trip was seen to lead to another, and not to */
 	double trips;		 /* mean header executions per run; NaN if not known */
 	bool is_lower_bound;	 /* no exit was seen */

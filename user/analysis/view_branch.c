@@ -50,6 +50,7 @@ static const struct column branch_columns[] = {
 	{ "target_percent", NULL, COLUMN_PERCENT },
 	{ "mispredicted", NULL, 0 },
 	{ "mispredicted_percent", "Missed", COLUMN_PERCENT | COLUMN_BLANK_NULL },
+	{ NULL, "Function", COLUMN_SHRINK },
 	{ NULL, "From", COLUMN_SHRINK },
 	{ NULL, "To", COLUMN_SHRINK },
 	{ "from_function", NULL, 0 },
@@ -97,7 +98,8 @@ static void add_branch(const struct branch_view *view, struct table *table, uint
 			     branch_type_is_indirect(counts->type) ? view->site_totals[id] : 0),
 		counts->judged ? COUNT_CELL(counts->mispredicted) : NULL_CELL,
 		percent_cell(counts->mispredicted, counts->judged),
-		text_cell(place_label(view->report, profile, branch->from)),
+		text_cell(owner_label(profile, branch->from)),
+		text_cell(spot_label(view->report, profile, branch->from)),
 		text_cell(target_label(view->report, profile, branch)),
 	};
 
@@ -275,7 +277,7 @@ static int compare_loops(const void *left, const void *right, void *context)
 	const struct loop_stats *stats = context;
 	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
 
-	return COMPARE(stats[b].repeats, stats[a].repeats) ?: COMPARE(a, b);
+	return COMPARE(stats[b].period, stats[a].period) ?: COMPARE(stats[b].repeats, stats[a].repeats) ?: COMPARE(a, b);
 }
 
 static const struct column loop_columns[] = {
@@ -283,7 +285,7 @@ static const struct column loop_columns[] = {
 	{ "trips", NULL, 0 },
 	{ "trips_is_lower_bound", NULL, 0 },
 	{ NULL, "Trips", COLUMN_RIGHT },
-	{ "repeats", "Repeats", 0 },
+	{ "repeats", NULL, 0 },
 	{ "exits", "Exits", 0 },
 	{ "depth", NULL, 0 },
 	{ "header", "Header", COLUMN_DIM },
@@ -311,7 +313,7 @@ static void add_loop(struct report *report, struct table *table, const struct bl
 
 	table_add_row(table, (struct cell[]){
 				     NUMBER_CELL(selection_percent(blocks->flow->selection,
-								   stats->weight.period)),
+								   stats->period)),
 				     NUMBER_CELL(stats->trips),
 				     FLAG_CELL(stats->is_lower_bound),
 				     text_cell(trips_label(report, stats)),
