@@ -113,5 +113,9 @@ const char *label_near(struct report *report, const struct profile *profile, uin
 	if (profile_outer_frame(profile, location)->function !=
 	    profile_outer_frame(profile, known)->function)
 		return place_label(report, profile, location);
+
+	const struct frame *frame = &profile->frames[at->frame];
+	if (frame->line && frame->file == profile->frames[profile->locations[known].frame].file)
+		return report_format(report, ":%u", frame->line);
 	return spot_label(report, profile, location);
 }

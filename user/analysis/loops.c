@@ -56,6 +56,9 @@ static void close_run(struct walk *walk, enum run_end end)
 	struct open_run run = arrpop(walk->runs);
 	struct tally *tally = &walk->tallies[run.loop];
 
+	/* A pass in from the side and out again, which misses the header, is no run. */
+	if (run.was_entered && !run.trips)
+		return;
 	walk->loops->stats[run.loop].exits += end == RUN_EXITED;
 	tally->lost += end == RUN_LOST;
 	tally->longest = MAX(tally->longest, run.trips);
@@ -124,8 +127,11 @@ static inline void visit_block(struct walk *walk, uint32_t block)
 		if (!was_inside)
 			enter_loops(walk, innermost, run);
 		if (nest->loops[innermost].header == block) {
-			arrlast(walk->runs).trips++;
-			walk->loops->stats[innermost].repeats += was_inside;
+			struct open_run *own = &arrlast(walk->runs);
+
+			walk->loops->stats[innermost].repeats +=
+				was_inside && (own->trips || !own->was_entered);
+			own->trips++;
 		}
 	}
 	walk->knows_way_in = true;

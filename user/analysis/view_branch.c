@@ -52,7 +52,7 @@ static const struct column branch_columns[] = {
 	{ "mispredicted_percent", "Missed", COLUMN_PERCENT | COLUMN_BLANK_NULL },
 	{ NULL, "Function", COLUMN_SHRINK },
 	{ NULL, "From", COLUMN_SHRINK },
-	{ NULL, "To", COLUMN_SHRINK },
+	{ NULL, "To", COLUMN_SHRINK | COLUMN_CODE },
 	{ "from_function", NULL, 0 },
 	{ "from_object", NULL, 0 },
 	{ "from_address", NULL, 0 },

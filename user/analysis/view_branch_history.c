@@ -241,6 +241,8 @@ static struct row *add_branch_row(const struct history *history, const struct gr
 	const struct branch *branch = &profile->branches[(uint32_t)group->key];
 	const struct sample *sample = &profile->samples[history->paths[group->first].sample];
 	uint8_t type = history->flow->branches[(uint32_t)group->key].type;
+	bool is_in_sampled_function = owner_label(profile, branch->from) ==
+				      owner_label(profile, profile->stacks[sample->stack].location);
 	struct step_stats stats = sum_step(history, group);
 	bool is_hardware = history->flow->source == BRANCH_SOURCE_HARDWARE;
 	double iterations = (double)stats.counts.count / (group->end - group->first);
@@ -267,8 +269,8 @@ static struct row *add_branch_row(const struct history *history, const struct gr
 			ADDRESS_CELL(profile->locations[branch->to].addr),
 			text_cell(symbol_name_at(profile, branch->from)),
 			text_cell(report_format(history->report, "%s -> %s",
-						label_near(history->report, profile, branch->from,
-							   profile->stacks[sample->stack].location),
+						(is_in_sampled_function ? spot_label : place_label)(
+							history->report, profile, branch->from),
 						target_label(history->report, profile, branch))),
 		});
 }
