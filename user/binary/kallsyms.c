@@ -1,10 +1,10 @@
 #include "binary/kallsyms.h"
 
+#include <endian.h>
 #include <string.h>
 
 #include "base/array.h"
 #include "base/intern.h"
-#include "binary/hex.h"
 
 enum {
 	MAX_FUNCTION_BYTES = 256 << 10,
@@ -26,15 +26,31 @@ struct parser {
 	uint64_t text_start, text_end;
 };
 
+/* Eight hex digits at once: each byte becomes its value, and then neighbours are joined. */
+static uint64_t eight_digits(const char *text)
+{
+	uint64_t word;
+
+	memcpy(&word, text, sizeof(word));
+	word = be64toh(word);
+	word = (word & 0x0f0f0f0f0f0f0f0f) + 9 * (word >> 6 & 0x0101010101010101);
+	word = (word | word >> 4) & 0x00ff00ff00ff00ff;
+	word = (word | word >> 8) & 0x0000ffff0000ffff;
+	return (word | word >> 16) & 0xffffffff;
+}
+
+/* "ADDRESS TYPE NAME", where the address has 16 digits, or 8 in a 32-bit kernel. */
 static bool parse_line(char *start, char *end, struct line *out)
 {
-	const char *at = start;
+	char *at = start;
 
-	if (!hex_field(&at, end, &out->addr) || end - at < 3 || !out->addr)
+	for (out->addr = 0; end - at > 8 && *at != ' '; at += 8)
+		out->addr = out->addr << 32 | eight_digits(at);
+	if (end - at < 4 || at[0] != ' ' || at[2] != ' ' || !out->addr)
 		return false;
 	*end = '\0';
-	out->type = *at;
-	out->name = start + (at - start) + 2;
+	out->type = at[1];
+	out->name = at + 3;
 	out->module = memchr(out->name, '\t', end - out->name);
 	if (out->module)
 		*out->module++ = '\0';

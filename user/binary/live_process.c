@@ -2,7 +2,6 @@
 
 #include <elf.h>
 #include <fcntl.h>
-#include <sys/pidfd.h>
 
 #include "base/array.h"
 #include "base/clock.h"
@@ -38,34 +37,15 @@ static bool last_number_after(const char *text, const char *key, uint32_t *out)
 	return numbers;
 }
 
-/* In a PID namespace that kept its parent's /proc, processes are listed under other numbers. */
-static bool proc_is_foreign(void)
-{
-	char self[16] = "";
-
-	return readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-	       strtol(self, NULL, 10) != getpid();
-}
-
-static uint32_t listed_pid(pid_t pid)
-{
-	AUTO_FD int fd = pidfd_open(pid, 0);
-	AUTO_FREE char *info = file_read_text("/proc/self/fdinfo/%d", fd);
-	uint32_t listed = 0;
-
-	last_number_after(info, "\nPid:", &listed);
-	return listed;
-}
-
 static char *read_text(const struct live_process *process, const char *name)
 {
 	return file_read_text("/proc/self/fd/%d/%s", process->folder_fd, name);
 }
 
-static struct live_process *open_task(uint32_t listed_tid)
+static struct live_process *open_task(pid_t tid)
 {
 	AUTO(live_process) *process = NEW(struct live_process);
-	AUTO_FREE char *path = xasprintf("/proc/%u", listed_tid);
+	AUTO_FREE char *path = xasprintf("/proc/%d", tid);
 
 	process->folder_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	AUTO_FD int root_fd = openat(process->folder_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -76,7 +56,7 @@ static struct live_process *open_task(uint32_t listed_tid)
 	AUTO_FREE char *status = read_text(process, "status");
 	AUTO_ARRAY gid_t *groups = numbers_after(status, "\nGroups:");
 	struct identity who = { .groups = groups };
-	uint32_t inner_pid = listed_tid;
+	uint32_t inner_pid = tid;
 	if (!last_number_after(status, "\nUid:", &who.uid) ||
 	    !last_number_after(status, "\nGid:", &who.gid))
 		return NULL;
@@ -91,8 +71,6 @@ static struct live_process *open_task(uint32_t listed_tid)
 
 struct live_process *live_process_open(pid_t pid, pid_t tid)
 {
-	if (proc_is_foreign())
-		return open_task(listed_pid(pid));
 	return open_task(pid) ?: (tid == pid ? NULL : open_task(tid));
 }
 

@@ -2,6 +2,7 @@
  */
 #include "binary/object_set_private.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -24,6 +25,9 @@ struct object_set *object_set_new(const struct object_search *search)
 	set->keys = intern_new();
 	set->start_time = time(NULL);
 	set->places.own = file_access_at("/", search->user);
+	if (file_access_open(set->places.own, "") < 0 && (errno == ENOSYS || errno == EPERM))
+		log_note(
+			"no binary can be read safely, so none gets names: openat2() is not available");
 	if (search->build_id_cache)
 		set->places.build_id_cache = realpath(search->build_id_cache, NULL);
 	set->recorded = search->symfs ? file_access_at(search->symfs, search->user)

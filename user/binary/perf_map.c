@@ -6,7 +6,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/intern.h"
-#include "binary/hex.h"
 #include "binary/range_map.h"
 
 enum {
@@ -59,6 +58,34 @@ void perf_map_free(struct perf_map *map)
 	arrfree(map->symbols);
 	range_map_clear(&map->by_addr);
 	free(map);
+}
+
+static int hex_digit(char c)
+{
+	if (c >= '0' && c <= '9')
+		return c - '0';
+	return (c | 0x20) >= 'a' && (c | 0x20) <= 'f' ? (c | 0x20) - 'a' + 10 : -1;
+}
+
+/* Reads a number, with or without "0x", and the blanks after it. Another field must follow. */
+static bool hex_field(const char **cursor, const char *end, uint64_t *out)
+{
+	const char *at = *cursor;
+	uint64_t value = 0;
+
+	if (end - at > 2 && at[0] == '0' && (at[1] | 0x20) == 'x')
+		at += 2;
+
+	const char *digits = at;
+	for (int digit; at < end && (digit = hex_digit(*at)) >= 0 && !(value >> 60); at++)
+		value = value << 4 | digit;
+
+	const char *blanks = at;
+	while (at < end && (*at == ' ' || *at == '\t'))
+		at++;
+	*out = value;
+	*cursor = at;
+	return digits < blanks && blanks < at && at < end;
 }
 
 static void parse_line(struct perf_map *map, const char *at, const char *end)
