@@ -169,7 +169,8 @@ def test_folded_is_sorted_and_reads_back(bpfprof, saved):
     text = (bpfprof.dir / "out.folded").read_text()
     assert text.splitlines() == sorted(text.splitlines())
     assert "=a:b?[2J;" in text
-    assert parse_folded(text).total() == json.loads((bpfprof.dir / "out.json").read_text())["samples"]
+    report = json.loads((bpfprof.dir / "out.json").read_text())
+    assert parse_folded(text).total() == report["samples"]
     assert bpfprof.run("-i", "out.folded", "--format", "folded").stdout == text
 
 

@@ -20,7 +20,8 @@ static char *take_setting(char *line, const char *name)
 	if (!start)
 		return NULL;
 	char *end = strchrnul(start + 1, ' ');
-	char *value = strndup(start + strlen(opening), end - start - strlen(opening));
+	char *value =
+		xasprintf("%.*s", (int)(end - start - strlen(opening)), start + strlen(opening));
 	memmove(start, end, strlen(end) + 1);
 	return value;
 }

@@ -142,6 +142,26 @@ static void check_costs(const struct model *model, const struct call_tree *tree)
 	}
 	array_for_each(path, paths)
 		check_weight(model, spell(tree, path->leaf, true, word), WHOLE, path->weight);
+
+	size_t count;
+	AUTO_ARRAY struct path_cost *heaviest = costs_of_heaviest_paths(tree, 7, &count);
+	assert_int_equal(count, arrlenu(paths));
+	assert_int_equal(arrlenu(heaviest), 7);
+	for (size_t i = 0; i < MIN(arrlenu(heaviest), arrlenu(paths)); i++)
+		assert_int_equal(heaviest[i].leaf, paths[i].leaf);
+}
+
+static void check_folding_keeps_costs(const struct call_tree *tree)
+{
+	AUTO(call_tree) *folded = call_tree_fold(tree, FOLD_RECURSION);
+	AUTO_ARRAY struct function_cost *before = costs_by_function(tree);
+	AUTO_ARRAY struct function_cost *after = costs_by_function(folded);
+
+	assert_true(arrlenu(folded->nodes) < arrlenu(tree->nodes));
+	for (size_t i = 0; i < LETTERS; i++) {
+		assert_int_equal(after[i].self.period, before[i].self.period);
+		assert_int_equal(after[i].total.period, before[i].total.period);
+	}
 }
 
 static void agrees_with_a_naive_model(void **state UNUSED)
@@ -168,6 +188,7 @@ static void agrees_with_a_naive_model(void **state UNUSED)
 		check_tree(&model, pruned, AT_LEAF);
 		check_tree(&model, callers, AT_FIRST_OF_LAST_LETTER);
 		check_costs(&model, tree);
+		check_folding_keeps_costs(tree);
 		array_for_each(node, bottom_up->nodes)
 			heavy += node->total.period >= 100;
 		assert_int_equal(arrlenu(pruned->nodes), heavy);
@@ -204,9 +225,10 @@ static void folded_lines_are_in_byte_order(void **state UNUSED)
 
 static void folds_recursion_and_the_kernel(void **state UNUSED)
 {
-	AUTO(profile) *profile = fixture_profile("t;main;f;f;f;read;kernel`sys;kernel`schedule\n"
-						 "t;main;f;read\n"
-						 "k;kernel`kthread;kernel`schedule\n");
+	AUTO(profile) *profile =
+		fixture_profile("t;main;f;f;f;main;f;read;kernel`sys;kernel`schedule\n"
+				"t;main;f;read\n"
+				"k;kernel`kthread;kernel`schedule\n");
 	AUTO(selection) *selection = fixture_select(profile, NULL);
 	AUTO(call_tree) *whole = call_tree_new(selection, NULL);
 	AUTO(call_tree) *tree = call_tree_fold(whole, FOLD_RECURSION | FOLD_KERNEL);

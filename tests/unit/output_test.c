@@ -66,7 +66,7 @@ static void deep_trees_and_long_names_fit_the_line(void **state UNUSED)
 	for (int depth = 0; depth < 60; depth++) {
 		at += sprintf(at, ";library_with_a_long_name.so`名前::space<%040d>::level_%d", 0,
 			      depth);
-		strcpy(at, ";leaf");
+		stpcpy(at, ";leaf");
 		fixture_add_sample(profile, line);
 	}
 

@@ -162,7 +162,7 @@ static void long_chains_and_recursion_are_summed_up(void **state UNUSED)
 
 	for (int depth = 0; depth < 50; depth++)
 		at += sprintf(at, ";f%d", depth);
-	strcpy(at, ";leaf;leaf;leaf");
+	stpcpy(at, ";leaf;leaf;leaf");
 	fixture_add_sample(profile, line);
 
 	AUTO(selection) *selection = fixture_select(profile, NULL);

@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+enum {
+	MAX_FOLDED_CYCLE = 4
+};
+
 /* A tree while it grows. Nodes are in the order in which they were added, so parents come first. */
 struct draft_node {
 	struct weight weight;
@@ -176,29 +180,41 @@ static uint32_t add_stack(struct draft *draft, uint32_t root, uint32_t stack, ui
 	return node;
 }
 
-static void add_samples(struct draft *draft, const struct selection *selection, uint32_t *leaves)
+/*
+ * Adds the samples whose stacks were cut, or those whose stacks were not. Summing by stack first
+ * means that the tree is visited in order, and not at random for each sample.
+ */
+static void add_samples(struct draft *draft, const struct selection *selection, bool is_cut,
+			uint32_t *leaves)
 {
 	const struct profile *profile = selection->profile;
-	AUTO_FREE uint32_t *whole_nodes = xcalloc(arrlenu(profile->stacks), sizeof(uint32_t));
-	AUTO_FREE uint32_t *cut_nodes = xcalloc(arrlenu(profile->stacks), sizeof(uint32_t));
+	size_t stack_count = arrlenu(profile->stacks), sample_count = arrlenu(selection->samples);
+	AUTO_FREE struct weight *weights = xcalloc(stack_count, sizeof(*weights));
+	AUTO_FREE uint32_t *node_of = xcalloc(stack_count, sizeof(*node_of));
+	AUTO_FREE bool *is_sampled = xcalloc(stack_count, sizeof(*is_sampled));
 	AUTO_ARRAY uint32_t *pending = NULL;
-	size_t count = arrlenu(selection->samples);
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < sample_count; i++) {
 		const struct sample *sample = &profile->samples[selection->samples[i]];
-		bool is_cut = stack_is_cut(sample->end);
-		uint32_t *node_of = is_cut ? cut_nodes : whole_nodes;
-		uint32_t leaf = node_of[sample->stack];
 
-		if (!leaf) {
-			uint32_t root =
-				is_cut ? draft_child(draft, 0, FUNCTION_INCOMPLETE, false) : 0;
-
-			leaf = add_stack(draft, root, sample->stack, node_of, &pending);
+		if (stack_is_cut(sample->end) == is_cut) {
+			weight_add(&weights[sample->stack], sample);
+			is_sampled[sample->stack] = true;
 		}
-		weight_add(&draft->nodes[leaf].weight, sample);
-		if (leaves)
-			leaves[i] = leaf;
+	}
+	for (size_t stack = 0; stack < stack_count; stack++) {
+		if (!is_sampled[stack])
+			continue;
+		uint32_t root = is_cut ? draft_child(draft, 0, FUNCTION_INCOMPLETE, false) : 0;
+		uint32_t leaf = add_stack(draft, root, stack, node_of, &pending);
+
+		weight_merge(&draft->nodes[leaf].weight, weights[stack]);
+	}
+	for (size_t i = 0; leaves && i < sample_count; i++) {
+		const struct sample *sample = &profile->samples[selection->samples[i]];
+
+		if (stack_is_cut(sample->end) == is_cut)
+			leaves[i] = node_of[sample->stack];
 	}
 }
 
@@ -206,9 +222,32 @@ struct call_tree *call_tree_new(const struct selection *selection, uint32_t *lea
 {
 	struct draft draft = draft_of(selection->profile);
 
-	add_samples(&draft, selection, leaves);
+	add_samples(&draft, selection, false, leaves);
+	add_samples(&draft, selection, true, leaves);
 	draft_sum(&draft);
 	return draft_finish(&draft, 0, leaves, leaves ? arrlenu(selection->samples) : 0);
+}
+
+/*
+ * If a call of `function` from `node` would complete a short cycle of calls for the second time
+ * running, the node that completed it the first time; else 0. Going back there leaves the stack
+ * with the same functions and calls.
+ */
+static uint32_t cycle_end(const struct draft *draft, uint32_t node, uint32_t function)
+{
+	uint32_t functions[2 * MAX_FOLDED_CYCLE] = { function }, nodes[2 * MAX_FOLDED_CYCLE];
+	size_t count = 1;
+
+	for (; node && count < ARRAY_SIZE(nodes); node = draft->nodes[node].parent) {
+		functions[count] = draft->nodes[node].function;
+		nodes[count++] = node;
+	}
+	for (size_t length = 1; 2 * length <= count; length++) {
+		if (functions[length] == function &&
+		    memcmp(functions, functions + length, length * sizeof(*functions)) == 0)
+			return nodes[length];
+	}
+	return 0;
 }
 
 struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds)
@@ -220,13 +259,17 @@ struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds)
 		const struct call_node *node = &tree->nodes[i];
 		uint32_t target = at_depth[node->depth - 1];
 		uint32_t caller = draft.nodes[target].function;
+		uint32_t earlier =
+			folds & FOLD_RECURSION ? cycle_end(&draft, target, node->function) : 0;
 
-		if ((folds & FOLD_RECURSION) && caller == node->function)
+		if (earlier) {
+			target = earlier;
 			draft.nodes[target].is_recursive = true;
-		else if (!(folds & FOLD_KERNEL) || caller >= FUNCTION_INCOMPLETE ||
-			 function_is_kernel(tree->profile, caller) ||
-			 !function_is_kernel(tree->profile, node->function))
+		} else if (!(folds & FOLD_KERNEL) || caller >= FUNCTION_INCOMPLETE ||
+			   function_is_kernel(tree->profile, caller) ||
+			   !function_is_kernel(tree->profile, node->function)) {
 			target = draft_child(&draft, target, node->function, node->is_inlined);
+		}
 		weight_merge(&draft.nodes[target].weight, call_tree_self(tree, i));
 		at_depth[node->depth] = target;
 	}

@@ -24,7 +24,7 @@ struct call_node {
 	uint32_t end;		   /* the first node after its descendants */
 	uint32_t depth : 30;	   /* 0 for the root */
 	uint32_t is_inlined : 1;   /* into its caller, in every stack that passes here */
-	uint32_t is_recursive : 1; /* calls of itself were folded into it */
+	uint32_t is_recursive : 1; /* recursion was folded into it */
 };
 
 _Static_assert(sizeof(struct call_node) <= 32, "a call-tree node must stay small");
@@ -57,7 +57,7 @@ struct call_tree *call_tree_callers(const struct call_tree *tree, const bool *is
 				    uint64_t min_period);
 
 enum call_fold {
-	FOLD_RECURSION = 1, /* a function's direct calls of itself */
+	FOLD_RECURSION = 1, /* repeats of a call of itself, or of a short cycle of calls */
 	FOLD_KERNEL = 2,    /* the kernel's work for a user-space function */
 };
 

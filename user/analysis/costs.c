@@ -45,7 +45,7 @@ struct function_cost *costs_by_function(const struct call_tree *tree)
 		if (function == FUNCTION_INCOMPLETE)
 			continue;
 		struct tally *tally = &tallies[function];
-		if (!tally->row) {
+		if (!costs || !tally->row) {
 			arrput(costs, (struct function_cost){ .function = function });
 			tally->row = arrlenu(costs);
 		}
@@ -78,7 +78,7 @@ static struct call_cost *costs_of_calls(const struct call_tree *tree, uint32_t f
 		if (caller == NO_ID || function != (is_callee ? callee : caller))
 			continue;
 		struct tally *tally = &tallies[MIN(other, arrlenu(tree->profile->functions))];
-		if (!tally->row) {
+		if (!costs || !tally->row) {
 			arrput(costs, (struct call_cost){ .function = other });
 			tally->row = arrlenu(costs);
 		}
@@ -106,16 +106,40 @@ static int compare_paths(const void *a, const void *b)
 	return weight_compare(x->weight, y->weight) ?: COMPARE(x->leaf, y->leaf);
 }
 
-struct path_cost *costs_by_path(const struct call_tree *tree)
+static void keep_heaviest(struct path_cost *costs, size_t limit)
+{
+	array_sort(costs, compare_paths);
+	if (arrlenu(costs) > limit)
+		arrdeln(costs, limit, arrlenu(costs) - limit);
+}
+
+struct path_cost *costs_of_heaviest_paths(const struct call_tree *tree, size_t limit, size_t *count)
 {
 	struct path_cost *costs = NULL;
+	uint64_t min_period = 0;
 
+	*count = 0;
 	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
 		struct weight self = call_tree_self(tree, i);
 
-		if (self.samples || self.period)
-			arrput(costs, ((struct path_cost){ self, i }));
+		if (!self.samples && !self.period)
+			continue;
+		++*count;
+		if (self.period < min_period)
+			continue;
+		arrput(costs, ((struct path_cost){ self, i }));
+		if (arrlenu(costs) / 2 == limit) {
+			keep_heaviest(costs, limit);
+			min_period = limit ? costs[limit - 1].weight.period : 0;
+		}
 	}
-	array_sort(costs, compare_paths);
+	keep_heaviest(costs, limit);
 	return costs;
+}
+
+struct path_cost *costs_by_path(const struct call_tree *tree)
+{
+	size_t count;
+
+	return costs_of_heaviest_paths(tree, SIZE_MAX, &count);
 }

@@ -29,3 +29,7 @@ struct path_cost {
 
 /* Each distinct sequence of functions that was sampled. */
 struct path_cost *costs_by_path(const struct call_tree *tree);
+
+/* The first `limit` of those, found without sorting the rest, and how many there are in all. */
+struct path_cost *costs_of_heaviest_paths(const struct call_tree *tree, size_t limit,
+					  size_t *count);

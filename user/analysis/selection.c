@@ -74,10 +74,10 @@ static bool *sift_threads(const struct profile *profile, const struct filter *fi
 		const struct thread *thread = &profile->threads[i];
 		const char *comm = profile_string(profile, thread->comm);
 		/* A name may itself hold a comma. */
-		bool is_named =
-			!comms || words_contain(comms, comm) || strcmp(filter->comms, comm) == 0;
+		bool is_named = !filter->comms || words_contain(comms, comm) ||
+				strcmp(filter->comms, comm) == 0;
 
-		passes[i] = is_named && (!tids || has_tid(tids, thread->tid));
+		passes[i] = is_named && (!filter->tids || has_tid(tids, thread->tid));
 	}
 	return passes;
 }

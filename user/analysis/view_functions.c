@@ -94,19 +94,20 @@ static void add_paths(const struct view_part *part, const struct call_tree *whol
 		return;
 
 	AUTO(call_tree) *tree = call_tree_fold(whole, FOLD_RECURSION);
-	AUTO_ARRAY struct path_cost *paths = costs_by_path(tree);
+	size_t count;
+	AUTO_ARRAY struct path_cost *paths =
+		costs_of_heaviest_paths(tree, view_row_limit(part->options, PATH_ROWS), &count);
 	struct table *table =
 		part_add_table(part, NULL, "Hottest call paths", columns, ARRAY_SIZE(columns));
-	size_t limit = view_row_limit(part->options, PATH_ROWS);
 	uint64_t min_period = part_min_period(part, 0);
 
 	array_for_each(path, paths) {
-		if (arrlenu(table->rows) == limit || path->weight.period < min_period)
+		if (path->weight.period < min_period)
 			break;
 		table_add_row(table, (struct cell[]){ part_share(part, path->weight),
 						      path_cell(part->report, tree, path->leaf) });
 	}
-	table->rows_cut = arrlenu(paths) - arrlenu(table->rows);
+	table->rows_cut = count - arrlenu(table->rows);
 }
 
 static void add_part(const struct view_part *part, const void *context UNUSED)

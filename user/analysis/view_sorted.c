@@ -37,45 +37,57 @@ struct grouping {
 	struct table *table;
 };
 
-static uint32_t value_id(struct grouping *grouping, struct level *level,
-			 const struct sample *sample)
+static uint32_t value_id(const struct view_part *part, struct level *level, uint32_t row)
 {
-	const struct profile *profile = grouping->part->selection->profile;
-	uint32_t row = key_source_row(profile, level->key->source, sample);
 	uint32_t *known = &level->value_of[row == NO_ID ? 0 : row + 1];
 
 	if (!*known) {
-		struct key_value value = level->key->value(profile, row, grouping->part->report);
+		struct key_value value =
+			level->key->value(part->selection->profile, row, part->report);
 
 		*known = intern_bytes(level->values, &value, sizeof(value)) + 1;
 	}
 	return *known - 1;
 }
 
-static void add_groups(struct grouping *grouping)
+/* Moves each sample down to a group of this level. Short loops let their cache misses overlap. */
+static void split_groups(struct grouping *grouping, struct level *level, uint32_t *group_of)
 {
 	const struct selection *selection = grouping->part->selection;
+	const struct sample *samples = selection->profile->samples;
+	size_t count = arrlenu(selection->samples);
+	AUTO_FREE uint32_t *values = xcalloc(count, sizeof(*values));
 	AUTO_IDMAP struct idmap children = { 0 };
 
-	arrput(grouping->groups, (struct group){ 0 });
-	array_for_each(index, selection->samples) {
-		const struct sample *sample = &selection->profile->samples[*index];
-		struct group group = { 0 };
+	for (size_t i = 0; i < count; i++)
+		values[i] = key_source_row(selection->profile, level->key->source,
+					   &samples[selection->samples[i]]);
+	for (size_t i = 0; i < count; i++)
+		values[i] = value_id(grouping->part, level, values[i]);
+	for (size_t i = 0; i < count; i++) {
+		uint32_t *child = idmap_slot(&children, idmap_pair(group_of[i], values[i]));
 
-		array_for_each(level, grouping->levels) {
-			group.value = value_id(grouping, level, sample);
-			group.depth++;
+		if (*child == NO_ID) {
+			struct group group = { .parent = group_of[i],
+					       .value = values[i],
+					       .depth = level - grouping->levels + 1 };
 
-			uint32_t *child =
-				idmap_slot(&children, idmap_pair(group.parent, group.value));
-			if (*child == NO_ID) {
-				*child = arrlenu(grouping->groups);
-				arrput(grouping->groups, group);
-			}
-			weight_add(&grouping->groups[*child].weight, sample);
-			group.parent = *child;
+			*child = arrlenu(grouping->groups);
+			arrput(grouping->groups, group);
 		}
+		group_of[i] = *child;
+		weight_add(&grouping->groups[*child].weight, &samples[selection->samples[i]]);
 	}
+}
+
+static void add_groups(struct grouping *grouping)
+{
+	AUTO_FREE uint32_t *group_of =
+		xcalloc(arrlenu(grouping->part->selection->samples), sizeof(*group_of));
+
+	arrput(grouping->groups, (struct group){ 0 });
+	array_for_each(level, grouping->levels)
+		split_groups(grouping, level, group_of);
 }
 
 static const struct key_value *group_value(const struct grouping *grouping,

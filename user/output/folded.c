@@ -125,12 +125,12 @@ static void add_lines(struct folder *folder, const struct selection *selection)
 	AUTO_FREE uint32_t *leaves = xcalloc(arrlenu(selection->samples), sizeof(*leaves));
 	AUTO(call_tree) *tree = call_tree_new(selection, leaves);
 	AUTO_FREE uint32_t *node_of = add_nodes(folder, tree);
-	AUTO_ARRAY uint32_t *comms = NULL;
+	AUTO_FREE uint32_t *comms = xcalloc(arrlenu(profile->threads), sizeof(*comms));
 	AUTO_IDMAP struct idmap lines = { 0 };
 	bool is_time = selection_is_off_cpu(selection);
 
-	array_for_each(thread, profile->threads)
-		arrput(comms, add_label(folder, profile_string(profile, thread->comm), ""));
+	for (size_t i = 0; i < arrlenu(profile->threads); i++)
+		comms[i] = add_label(folder, profile_string(profile, profile->threads[i].comm), "");
 	for (size_t i = 0; i < arrlenu(selection->samples); i++) {
 		const struct sample *sample = &profile->samples[selection->samples[i]];
 		struct line line = { .comm = comms[sample->thread], .node = node_of[leaves[i]] };
