@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import threading
+from pathlib import Path
 
 import pytest
 from harness import NOBODY, ROOT, percent_with, read_line
@@ -240,3 +241,17 @@ def test_silent_debuginfod_server_is_given_up_on(bpfprof):
         env = debuginfod_env(bpfprof, silent.getsockname()[1]) | {"BURN_MS": "150"}
         result = bpfprof.run("--", "./hot", env=env)
     assert result.stderr.count("too slow") == 1 and "[hot+0x" in result.stdout
+
+
+def test_user_without_privileges_gets_names_from_a_deleted_library(bpfprof):
+    """Such a user cannot use /proc/PID/map_files, but the program still has the file open."""
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        pytest.skip("needs perf_event_paranoid of 2 or less")
+    build(bpfprof, then="""
+        gcc -O2 -g -fPIC -shared inlined.c -o libhot.so
+        gcc -O2 -g main.c -L. -lhot -Wl,-rpath,'$ORIGIN' -o hot""")
+    target = bpfprof.spawn("sh", "-c", "exec ./hot 9<libhot.so", env=LONG, user=NOBODY)
+    assert read_line(target.stdout) == "ready\n"
+    shell(bpfprof, "rm hot libhot.so")
+    bpfprof.record_for(target.pid, 0.15, user=NOBODY)
+    assert percent_with(bpfprof.folded(), ";main" + NAMED) > 80

@@ -5,6 +5,7 @@
 
 #include <cmocka.h>
 
+#include <bpf/bpf.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
@@ -216,6 +217,40 @@ static void another_machines_recording_gets_none_of_our_names(void **state UNUSE
 		name_of(object_set_recorded_file(under_symfs, "/program", &none), probe), "probe");
 }
 
+static void names_a_bpf_program_that_is_loaded_later(void **state UNUSED)
+{
+	const struct bpf_insn returns_zero[] = { { .code = BPF_ALU64 | BPF_MOV },
+						 { .code = BPF_JMP | BPF_EXIT } };
+	AUTO(object_set) *set = object_set_new(&(struct object_search){ 0 });
+	uint64_t runtime_addr = 0, addr;
+	struct bpf_prog_info info = { .nr_jited_ksyms = 1,
+				      .jited_ksyms = (uintptr_t)&runtime_addr };
+	uint32_t info_size = sizeof(info);
+	struct symbol symbol;
+	size_t size;
+
+	object_set_expect_kernel(set);
+	object_set_live_kernel(set, UINT64_MAX, &addr);
+	assert_int_equal(addr, 0);
+
+	/* It is attached to nothing, and never runs. */
+	AUTO_FD int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "latecomer", "Dual MIT/GPL",
+				       returns_zero, ARRAY_SIZE(returns_zero), NULL);
+	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &info_size), 0);
+
+	/* The list is read again only after a pause. */
+	struct object *object = object_set_live_kernel(set, runtime_addr + 1, &addr);
+	for (int tries = 0; tries < 1000 && !addr; tries++) {
+		usleep(10000);
+		object = object_set_live_kernel(set, runtime_addr + 1, &addr);
+	}
+	assert_int_equal(addr, 1);
+	assert_true(object_symbol(object, addr, &symbol));
+	assert_non_null(strstr(symbol.name, "_latecomer"));
+	assert_non_null(object_bytes(object, 0, &size));
+	assert_int_equal(size, symbol.size);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -223,6 +258,7 @@ int main(void)
 		cmocka_unit_test(refuses_another_file_at_the_path),
 		cmocka_unit_test(refuses_a_file_written_since_it_was_mapped),
 		cmocka_unit_test(survives_truncation),
+		cmocka_unit_test(names_a_bpf_program_that_is_loaded_later),
 		cmocka_unit_test(finds_the_file_of_a_child_that_is_gone),
 		cmocka_unit_test(short_processes_leave_nothing_behind),
 		cmocka_unit_test(another_machines_recording_gets_none_of_our_names),

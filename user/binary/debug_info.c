@@ -7,11 +7,10 @@
 #include "binary/dwarf_function.h"
 #include "binary/dwarf_name.h"
 #include "binary/dwarf_split.h"
-#include "binary/range_map.h"
+#include "binary/dwarf_units.h"
 
 enum {
-	MAX_ENTRY_DEPTH = 512,
-	UNITS_PER_RELEASE = 64
+	MAX_ENTRY_DEPTH = 512
 };
 
 /* How far a unit has been searched for functions. */
@@ -25,7 +24,7 @@ struct unit {
 	Dwarf_Die die;	/* has the lines and the ranges */
 	Dwarf_Die root; /* has the functions: the same, or the split unit */
 	Dwarf_Addr list_base;
-	bool is_skeleton, has_scopes;
+	bool has_scopes;
 	enum search searched;
 	struct range_map functions;
 };
@@ -48,13 +47,12 @@ struct debug_info {
 	struct elf_file *shared_file;
 	struct split_units split;
 	struct dwarf_namer namer;
-	uint64_t code_start;
+	struct dwarf_units index;
 
 	struct unit *units;
 	struct function *functions;
 	struct inlined_call *calls;
-	struct range_map unit_by_addr;
-	struct idmap name_by_origin, path_by_pointer;
+	struct idmap unit_by_number, name_by_origin, path_by_pointer;
 };
 
 /* Visits the entries below one, parents first, without recursion. */
@@ -73,64 +71,6 @@ static Dwarf_Die *walk_next(struct walk *walk, bool into_children)
 		if (dwarf_siblingof(at, at) == 0)
 			return at;
 	return NULL;
-}
-
-/* Returns whether the entry has any code. What the linker discarded is left near address 0. */
-static bool add_ranges(const struct debug_info *info, const struct unit *unit, Dwarf_Die *die,
-		       struct range_map *map, uint32_t value)
-{
-	Dwarf_Addr base = 0, start, end;
-	bool has_code = false;
-
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;) {
-		Dwarf_Addr shift = unit->list_base && !base && dwarf_hasattr(die, DW_AT_ranges)
-					   ? unit->list_base
-					   : 0;
-
-		if (start + shift >= info->code_start) {
-			range_map_add(map, start + shift, end + shift, value);
-			has_code = true;
-		}
-	}
-	return has_code;
-}
-
-static uint64_t first_code_address(const struct elf_file *file)
-{
-	uint64_t first = UINT64_MAX;
-
-	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);)
-		if (section.header.sh_flags & SHF_EXECINSTR)
-			first = MIN(first, section.header.sh_addr);
-	return first;
-}
-
-/* By the units' own ranges: .debug_aranges is absent from what clang built, in whole or in part. */
-static void index_units(struct debug_info *info)
-{
-	struct elf_section entries = { 0 };
-	struct unit unit = { 0 };
-	uint8_t type;
-
-	/* Reading each header maps the pages around it, which would add up to the whole section. */
-	if (!elf_file_find_section(info->source.holder, ".debug_info", &entries))
-		entries.bytes = NULL;
-	for (Dwarf_CU *cu = NULL;
-	     dwarf_get_units(info->view.dwarf, cu, &cu, NULL, &type, &unit.die, NULL) == 0;) {
-		if (type != DW_UT_compile && type != DW_UT_skeleton)
-			continue;
-		unit.is_skeleton = type == DW_UT_skeleton;
-		arrput(info->units, unit);
-		if (arrlenu(info->units) % UNITS_PER_RELEASE == 0)
-			elf_section_release(&entries);
-	}
-
-	/* Of several units that claim an inline function, the linker kept the first one's copy. */
-	for (size_t i = arrlenu(info->units); i--;) {
-		add_ranges(info, &info->units[i], &info->units[i].die, &info->unit_by_addr, i);
-		if (i % UNITS_PER_RELEASE == 0)
-			elf_section_release(&entries);
-	}
 }
 
 static void attach_shared_file(struct debug_info *info)
@@ -157,7 +97,6 @@ struct debug_info *debug_info_open(const struct debug_info_source *source)
 	info->split = (struct split_units){ .program = source->program,
 					    .access = source->search.access,
 					    .skeletons = &info->view };
-	info->code_start = first_code_address(source->holder);
 	info->view.has_data = source->with_data;
 	dwarf_view_load(&info->view, source->holder);
 	if (!dwarf_view_begin(&info->view, source->holder)) {
@@ -165,7 +104,7 @@ struct debug_info *debug_info_open(const struct debug_info_source *source)
 		return NULL;
 	}
 	attach_shared_file(info);
-	index_units(info);
+	dwarf_units_init(&info->index, &info->view, source->holder);
 	return info;
 }
 
@@ -180,7 +119,8 @@ void debug_info_free(struct debug_info *info)
 	arrfree(info->units);
 	arrfree(info->functions);
 	arrfree(info->calls);
-	range_map_clear(&info->unit_by_addr);
+	dwarf_units_clear(&info->index);
+	idmap_clear(&info->unit_by_number);
 	idmap_clear(&info->name_by_origin);
 	idmap_clear(&info->path_by_pointer);
 	dwarf_namer_clear(&info->namer);
@@ -204,7 +144,10 @@ Dwarf *debug_info_dwarf(const struct debug_info *info)
 
 static void find_root(struct debug_info *info, struct unit *unit)
 {
-	if (unit->is_skeleton && split_units_find(&info->split, &unit->die, &unit->root))
+	uint8_t type = 0;
+
+	dwarf_cu_info(unit->die.cu, NULL, &type, NULL, NULL, NULL, NULL, NULL);
+	if (type == DW_UT_skeleton && split_units_find(&info->split, &unit->die, &unit->root))
 		dwarf_lowpc(&unit->die, &unit->list_base);
 	else
 		unit->root = unit->die;
@@ -225,7 +168,8 @@ static void search_further(struct debug_info *info, struct unit *unit)
 		int tag = dwarf_tag(die);
 
 		if (tag == DW_TAG_subprogram &&
-		    add_ranges(info, unit, die, &unit->functions, arrlenu(info->functions)))
+		    dwarf_units_add_ranges(&info->index, die, unit->list_base, &unit->functions,
+					   arrlenu(info->functions)))
 			arrput(info->functions, ((struct function){ .die = *die }));
 		descend = tag == DW_TAG_namespace || unit->searched == SEARCHED_EVERYWHERE;
 	}
@@ -233,9 +177,21 @@ static void search_further(struct debug_info *info, struct unit *unit)
 
 static struct unit *unit_at(struct debug_info *info, uint64_t addr)
 {
-	uint32_t index = range_map_find(&info->unit_by_addr, addr);
+	uint32_t number = dwarf_units_find(&info->index, addr);
 
-	return index == NO_ID ? NULL : &info->units[index];
+	if (number == NO_ID)
+		return NULL;
+
+	uint32_t *index = idmap_slot(&info->unit_by_number, number);
+	if (*index == NO_ID) {
+		struct unit unit = { 0 };
+
+		if (!dwarf_units_die(&info->index, number, &unit.die))
+			return NULL;
+		*index = arrlenu(info->units);
+		arrput(info->units, unit);
+	}
+	return &info->units[*index];
 }
 
 static struct function *function_at(struct debug_info *info, struct unit *unit, uint64_t addr)
@@ -275,7 +231,8 @@ static void index_calls(struct debug_info *info, const struct unit *unit, struct
 		if (tag == DW_TAG_inlined_subroutine) {
 			arrput(info->calls, ((struct inlined_call){ .die = *die, .caller = call }));
 			call = arrlenu(info->calls) - 1;
-			add_ranges(info, unit, die, &function->calls, call);
+			dwarf_units_add_ranges(&info->index, die, unit->list_base, &function->calls,
+					       call);
 		}
 		call_at_depth[walk.depth] = call;
 		descend = tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block ||

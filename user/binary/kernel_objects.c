@@ -35,6 +35,8 @@ struct kernel_object {
 	struct kallsyms *cached;
 	struct intern *copies; /* of names and code, which outlast any one list */
 	struct idmap code_by_start;
+	struct symbol *answers; /* growable array: what the cached list gave */
+	struct idmap answer_by_addr;
 };
 
 static struct kernel_state *state_of(struct object_set *set)
@@ -89,7 +91,7 @@ static struct kallsyms *read_cached_list(int fd)
 	size_t size =
 		fstat(fd, &status) == 0 && status.st_size < MAX_LIST_BYTES ? status.st_size : 0;
 	char *text = xmalloc(size + 1);
-	ssize_t got = read(fd, text, size);
+	ssize_t got = pread(fd, text, size, 0);
 
 	text[MAX(got, 0)] = '\0';
 	return kallsyms_parse(text, &(struct idmap){ 0 });
@@ -102,9 +104,8 @@ static struct kallsyms *list_of(struct kernel_object *object)
 	return object->cached ?: running_list(object->state);
 }
 
-static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
+static bool look_up(struct kernel_object *object, uint64_t addr, struct symbol *out)
 {
-	struct kernel_object *object = self;
 	struct kallsyms *list = list_of(object);
 
 	if (!object->base) {
@@ -123,6 +124,33 @@ static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
 	*out = (struct symbol){ intern_get(object->copies, intern_string(object->copies, name)),
 				raw->start - object->base, raw->size };
 	return true;
+}
+
+static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
+{
+	struct kernel_object *object = self;
+
+	if (object->cached_fd < 0)
+		return look_up(object, addr, out);
+
+	uint32_t *index = idmap_slot(&object->answer_by_addr, addr);
+	if (*index == NO_ID) {
+		struct symbol answer = { 0 };
+
+		look_up(object, addr, &answer);
+		*index = arrlenu(object->answers);
+		arrput(object->answers, answer);
+	}
+	*out = object->answers[*index];
+	return out->name;
+}
+
+/* Makes room for debug information, which is read next. A new address brings the list back. */
+static void drop_cached_list(void *self)
+{
+	struct kernel_object *object = self;
+
+	kallsyms_free(TAKE(object->cached));
 }
 
 static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
@@ -166,6 +194,8 @@ static void release(void *self)
 	kallsyms_free(object->cached);
 	intern_free(object->copies);
 	idmap_clear(&object->code_by_start);
+	arrfree(object->answers);
+	idmap_clear(&object->answer_by_addr);
 	free(object);
 }
 
@@ -175,6 +205,7 @@ static struct object_body body_of(struct kernel_state *state, const struct kerne
 {
 	static const struct object_operations operations = { .symbol = find_symbol,
 							     .bytes = find_bytes,
+							     .finish = drop_cached_list,
 							     .free = release };
 	struct kernel_object *object = NEW(struct kernel_object);
 
