@@ -231,7 +231,7 @@ struct call_tree *call_tree_new(const struct selection *selection, uint32_t *lea
 /*
  * If a call of `function` from `node` would complete a short cycle of calls for the second time
  * running, the node that completed it the first time; else 0. Going back there leaves the stack
- * with the same functions and calls.
+ * with the same functions.
  */
 static uint32_t cycle_end(const struct draft *draft, uint32_t node, uint32_t function)
 {
@@ -274,7 +274,13 @@ struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds)
 		at_depth[node->depth] = target;
 	}
 	draft_sum(&draft);
-	return draft_finish(&draft, 0, NULL, 0);
+
+	/* The second turn of a cycle added nodes before it was seen to be one. They weigh nothing.
+	 */
+	struct call_tree *folded =
+		draft_finish(&draft, MIN(1, tree->nodes[0].total.period), NULL, 0);
+	folded->nodes_left_out = 0;
+	return folded;
 }
 
 /* Some weight on its way up a top-down tree, and so down a bottom-up one. */

@@ -176,8 +176,7 @@ int view_tree(const struct selection *selection, const struct view_options *opti
 	return 0;
 }
 
-static void add_callees(const struct view_part *part, const struct call_tree *tree,
-			uint32_t function)
+static void add_callees(const struct view_part *part, uint32_t function)
 {
 	static const struct column columns[] = {
 		{ NULL, "Total", SHARE_FLAGS },
@@ -189,6 +188,7 @@ static void add_callees(const struct view_part *part, const struct call_tree *tr
 
 	struct table *table =
 		part_add_table(part, "callees", "What it calls", columns, ARRAY_SIZE(columns));
+	AUTO(call_tree) *tree = view_call_tree(part);
 	AUTO_ARRAY struct call_cost *costs = costs_of_callees(tree, function);
 	size_t limit = view_row_limit(part->options, CALLEE_ROWS);
 	uint64_t min_period = part_min_period(part, 0);
@@ -223,7 +223,7 @@ static void add_callers(const struct view_part *part, const void *is_chosen)
 
 	add_tree(part, callers, false);
 	if (arrlenu(callers->nodes) > 1)
-		add_callees(part, tree, callers->nodes[1].function);
+		add_callees(part, callers->nodes[1].function);
 }
 
 /* Whether `wanted` is the name less some of its leading scopes, template arguments or suffixes. */
