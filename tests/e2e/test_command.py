@@ -148,6 +148,23 @@ def test_duration_ends_the_command_with_sigterm(bpfprof):
     bpfprof.run("-d", "100ms", "--", "sleep", TIMEOUT_S * 2, status=128 + signal.SIGTERM)
 
 
+def test_duration_ends_a_stopped_command(bpfprof):
+    bpfprof.run("-d", 0.3, "--", "sh", "-c", "kill -STOP $$; while :; do :; done",
+                status=128 + signal.SIGTERM)
+
+
+def test_command_that_will_not_end_does_not_hold_up_the_recording(bpfprof):
+    script = "trap '' TERM; echo $$; while :; do :; done"
+    recorder = bpfprof.start_recording("--", "sh", "-c", script)
+    pid = int(read_line(recorder.stdout))
+    use_cpu(pid, 0.1)
+    recorder.terminate()
+    assert "saved" in read_line(recorder.stderr)
+    assert "waiting for sh" in read_line(recorder.stderr)
+    os.kill(pid, signal.SIGKILL)
+    assert "samples" in recorder.communicate(timeout=TIMEOUT_S)[0]
+
+
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_signal_is_passed_on_and_the_recording_is_kept(bpfprof, number):
     recorder = bpfprof.start("--", "sh", "-c", "echo $$; while :; do :; done")

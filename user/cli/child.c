@@ -124,6 +124,7 @@ static bool exits_within(const struct child *child, int timeout_ms)
 void child_interrupt(struct child *child, int signal)
 {
 	pidfd_send_signal(child->pidfd, signal, NULL, 0);
+	pidfd_send_signal(child->pidfd, SIGCONT, NULL, 0); /* or a stopped one would never end */
 	child->was_asked_to_end = true;
 
 	/* Ctrl-C does not end a shell or an interpreter, but it has ended the recording. */
