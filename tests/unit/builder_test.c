@@ -109,7 +109,8 @@ static void random_samples_are_kept_exactly(void **state)
 			frames[i] = (struct code_addr){ objects[rand_r(&seed) % 8 == 0],
 							rand_r(&seed) % 2 };
 
-		struct resolved_branch branch = { frames[0], frames[depth - 1], .cycles = round };
+		struct resolved_branch branch = { frames[0], frames[depth - 1], .cycles = round,
+						  .type = rand_r(&seed) % 2 };
 		feed(rig, round, tid,
 		     (struct resolved_sample){ .comm = comm,
 					       .frames = frames,
@@ -128,6 +129,7 @@ static void random_samples_are_kept_exactly(void **state)
 
 		const struct branch_record *record = &profile->branch_records[sample->first_record];
 		assert_int_equal(record->cycles, round);
+		assert_int_equal(profile->branches[record->branch].type, branch.type);
 		assert_is_at(profile, profile->branches[record->branch].from, &branch.from);
 		assert_is_at(profile, profile->branches[record->branch].to, &branch.to);
 	}

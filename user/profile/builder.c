@@ -6,7 +6,8 @@
 #include "profile/locate.h"
 
 enum {
-	RECENT_THREADS = 64
+	RECENT_THREADS = 64,
+	RECENT_BRANCH_BITS = 11,
 };
 
 /* One frame of a stack that was seen, and the node that it led to. */
@@ -21,6 +22,13 @@ struct recent {
 	uint32_t thread;
 };
 
+/* Records repeat a few branches, and finding one here spares three look-ups. */
+struct recent_branch {
+	struct code_addr from, to;
+	struct branch row;
+	uint32_t id;
+};
+
 struct seen_object {
 	uint32_t id; /* objects; or none, if no sample has named it */
 	struct idmap locations;
@@ -32,6 +40,7 @@ struct builder {
 	struct object **binaries; /* for each of the profile's objects; NULL for `nowhere` */
 	uint64_t *heat;		  /* for each location */
 	struct recent recent[RECENT_THREADS];
+	struct recent_branch recent_branches[1 << RECENT_BRANCH_BITS];
 	uint32_t nowhere; /* the stack of samples without frames, or none */
 
 	bool has_origin; /* until then, samples hold their clock's own time */
@@ -126,6 +135,11 @@ static uint32_t empty_stack(struct builder *builder)
 	return builder->nowhere;
 }
 
+static bool is_same_addr(const struct code_addr *a, const struct code_addr *b)
+{
+	return a->addr == b->addr && a->object == b->object;
+}
+
 static uint32_t stack_of(struct builder *builder, struct recent *recent,
 			 const struct resolved_sample *sample)
 {
@@ -135,8 +149,7 @@ static uint32_t stack_of(struct builder *builder, struct recent *recent,
 		return empty_stack(builder);
 
 	const struct code_addr *root = &sample->frames[depth - 1];
-	while (shared < comparable && recent->path[shared].frame.addr == (root - shared)->addr &&
-	       recent->path[shared].frame.object == (root - shared)->object)
+	while (shared < comparable && is_same_addr(&recent->path[shared].frame, root - shared))
 		shared++;
 
 	uint32_t stack = shared ? recent->path[shared - 1].stack : NO_ID;
@@ -166,20 +179,37 @@ static uint32_t thread_of(struct profile *profile, struct recent *recent,
 	return recent->thread = profile_add_thread(profile, &thread);
 }
 
-static void add_records(struct builder *builder, const struct resolved_branch *branches,
-			size_t count)
+static const struct recent_branch *branch_of(struct builder *builder,
+					     const struct resolved_branch *taken)
 {
-	for (const struct resolved_branch *taken = branches; count--; taken++) {
-		struct branch branch = { .type = taken->type, .page_bits = taken->page_bits };
+	uint32_t hash = idmap_hash(taken->from.addr * 31 + taken->to.addr);
+	struct recent_branch *recent = &builder->recent_branches[hash >> (32 - RECENT_BRANCH_BITS)];
 
-		branch.from = location_of(builder, &taken->from);
-		branch.to = location_of(builder, &taken->to);
-		builder->heat[branch.from]++;
-		builder->heat[branch.to]++;
+	if (is_same_addr(&recent->from, &taken->from) && is_same_addr(&recent->to, &taken->to) &&
+	    recent->row.type == taken->type && recent->row.page_bits == taken->page_bits)
+		return recent;
 
-		struct branch_record record = { profile_add_branch(builder->profile, &branch),
-						taken->cycles, taken->flags };
-		arrput(builder->profile->branch_records, record);
+	*recent = (struct recent_branch){ .from = taken->from,
+					  .to = taken->to,
+					  .row = { .type = taken->type,
+						   .page_bits = taken->page_bits } };
+	recent->row.from = location_of(builder, &taken->from);
+	recent->row.to = location_of(builder, &taken->to);
+	recent->id = profile_add_branch(builder->profile, &recent->row);
+	return recent;
+}
+
+static void add_records(struct builder *builder, const struct resolved_branch *taken, size_t count)
+{
+	size_t first = arraddnindex(builder->profile->branch_records, count);
+
+	for (size_t i = 0; i < count; i++) {
+		const struct recent_branch *branch = branch_of(builder, &taken[i]);
+
+		builder->heat[branch->row.from]++;
+		builder->heat[branch->row.to]++;
+		builder->profile->branch_records[first + i] =
+			(struct branch_record){ branch->id, taken[i].cycles, taken[i].flags };
 	}
 }
 
