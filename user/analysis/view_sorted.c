@@ -25,7 +25,9 @@ struct level {
 
 struct group {
 	struct weight weight;
-	uint32_t parent, value;
+	const struct level *level;
+	const struct key_value *value;
+	uint32_t parent;
 	uint32_t depth;	    /* how many keys it has a value for; group 0, the root, has none */
 	uint32_t *children; /* growable array */
 };
@@ -69,7 +71,9 @@ static void split_groups(struct grouping *grouping, struct level *level, uint32_
 
 		if (*child == NO_ID) {
 			struct group group = { .parent = group_of[i],
-					       .value = values[i],
+					       .level = level,
+					       .value = (const void *)intern_get(level->values,
+										 values[i]),
 					       .depth = level - grouping->levels + 1 };
 
 			*child = arrlenu(grouping->groups);
@@ -88,12 +92,6 @@ static void add_groups(struct grouping *grouping)
 	arrput(grouping->groups, (struct group){ 0 });
 	array_for_each(level, grouping->levels)
 		split_groups(grouping, level, group_of);
-}
-
-static const struct key_value *group_value(const struct grouping *grouping,
-					   const struct group *group)
-{
-	return (const void *)intern_get(grouping->levels[group->depth - 1].values, group->value);
 }
 
 static int compare_labels(struct cell a, struct cell b)
@@ -117,8 +115,7 @@ static int compare_groups(const void *a, const void *b, void *context)
 		x = &grouping->groups[x->parent];
 		y = &grouping->groups[y->parent];
 	}
-	return compare_labels(group_value(grouping, x)->label, group_value(grouping, y)->label)
-		       ?: COMPARE(x->value, y->value);
+	return compare_labels(x->value->label, y->value->label) ?: COMPARE(x, y);
 }
 
 static size_t find_or_add_column(struct column **columns, const char *key)
@@ -171,12 +168,12 @@ static void add_table(struct grouping *grouping)
 /* Among names, a bare number would not say what it is. */
 static struct cell nested_label(const struct grouping *grouping, const struct group *group)
 {
-	struct cell label = group_value(grouping, group)->label;
+	struct cell label = group->value->label;
 
 	if (label.kind != CELL_COUNT)
 		return label;
 	return text_cell(report_format(grouping->part->report, "%s %" PRIu64,
-				       grouping->levels[group->depth - 1].key->name, label.count));
+				       group->level->key->name, label.count));
 }
 
 static void add_row(const struct grouping *grouping, const struct group *group)
@@ -188,11 +185,11 @@ static void add_row(const struct grouping *grouping, const struct group *group)
 	bool is_nested = part->options->hierarchy;
 
 	for (const struct group *at = group; at->depth; at = &grouping->groups[at->parent]) {
-		const struct key_value *value = group_value(grouping, at);
+		const struct key_value *value = at->value;
 
 		for (size_t i = 0; i < KEY_MAX_MEMBERS; i++) {
 			if (value->members[i].kind != CELL_NULL)
-				cells[grouping->levels[at->depth - 1].cells[i]] = value->members[i];
+				cells[at->level->cells[i]] = value->members[i];
 		}
 		if (!is_nested)
 			cells[FIRST_LABEL_CELL + at->depth - 1] = value->label;
