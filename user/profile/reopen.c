@@ -1,6 +1,6 @@
 #include "profile/reopen.h"
 
-#include "binary/hex.h"
+#include <string.h>
 
 struct reopener {
 	const struct profile *profile;
@@ -25,13 +25,12 @@ void reopener_free(struct reopener *reopener)
 
 static bool parse_build_id(const char *hex, struct build_id *out)
 {
-	for (*out = (struct build_id){ 0 }; *hex; hex += 2) {
-		int high = hex_digit(hex[0]), low = hex_digit(hex[1]);
+	size_t length = strlen(hex);
 
-		if (high < 0 || low < 0 || out->size == BUILD_ID_MAX)
-			return false;
-		out->bytes[out->size++] = high << 4 | low;
-	}
+	if (length % 2 || length / 2 > BUILD_ID_MAX || hex[strspn(hex, "0123456789abcdef")])
+		return false;
+	for (*out = (struct build_id){ 0 }; *hex; hex += 2)
+		out->bytes[out->size++] = strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
 	return true;
 }
 
