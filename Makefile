@@ -14,7 +14,7 @@ LIBS     := -Wl,--as-needed -lbpf -ldw -lelf -lZydis -liberty -lzstd -llzma -lz 
 	    -lprotobuf-c -lncursesw -ltinfo -lm -pthread
 
 BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -O2 -g -iquote . -Wall -Wextra -Werror \
-	       -idirafter /usr/include/$(shell $(CC) -print-multiarch)
+	       -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
 SOURCES     := $(wildcard user/*/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
@@ -67,7 +67,7 @@ $(BUILD)/unit/%: $(BUILD)/checked/tests/unit/%.o $(BUILD)/checked/libsupport.a $
 clean:
 	$(RM) -r $(BUILD)
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
 
 .PHONY: all clean
 .SECONDARY:

@@ -47,6 +47,16 @@ static __always_inline __u64 task_ids(struct task_struct *task)
 	return pid << 32 | (__u32)number_in_namespace((__u64)BPF_CORE_READ(task, thread_pid));
 }
 
+/* Members join the process set as they are met, so that the loader follows their mappings. */
+static __always_inline bool notice_cgroup_member(struct task_struct *task, __u64 ids)
+{
+	if (!is_within_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp)))
+		return false;
+	if (!pid_set_has(&processes, ids >> 32))
+		pid_set_put(&processes, ids >> 32, true);
+	return true;
+}
+
 static __always_inline bool is_target(struct task_struct *task, __u64 ids)
 {
 	if (settings.pid_namespace && !ids)
@@ -54,7 +64,7 @@ static __always_inline bool is_target(struct task_struct *task, __u64 ids)
 	if (settings.target == TARGET_SYSTEM)
 		return true;
 	if (settings.target == TARGET_CGROUP)
-		return is_within_cgroup((__u64)BPF_CORE_READ(task, cgroups, dfl_cgrp));
+		return notice_cgroup_member(task, ids);
 	return pid_set_has(&processes, ids >> 32) ||
 	       (settings.has_threads && pid_set_has(&threads, ids));
 }
@@ -62,15 +72,17 @@ static __always_inline bool is_target(struct task_struct *task, __u64 ids)
 SEC("tp_btf/sched_process_fork")
 int follow_fork(__u64 *args)
 {
-	__u64 child = task_ids((struct task_struct *)args[1]);
-	__u32 pid = child >> 32, tid = child;
+	struct task_struct *parent = (struct task_struct *)args[0],
+			   *child = (struct task_struct *)args[1];
+	__u64 parent_ids = task_ids(parent), child_ids = task_ids(child);
+	__u32 pid = child_ids >> 32, tid = child_ids;
 
 	if (settings.has_threads)
 		pid_set_put(&threads, tid, false);
-	if (pid && pid == tid) {
-		__u32 parent_pid = task_ids((struct task_struct *)args[0]) >> 32;
-
-		pid_set_put(&processes, pid, pid_set_has(&processes, parent_pid));
-	}
+	if (!pid || pid != tid)
+		return 0;
+	if (settings.target == TARGET_CGROUP)
+		is_target(parent, parent_ids);
+	pid_set_put(&processes, pid, pid_set_has(&processes, parent_ids >> 32));
 	return 0;
 }

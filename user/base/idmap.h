@@ -15,6 +15,8 @@ static inline uint32_t idmap_hash(uint64_t key)
 	return ((key ^ key >> 32) * 0x9e3779b97f4a7c15) >> 32;
 }
 
+/* The analyser does not see that khash allocates an empty table before using it. */
+/* NOLINTBEGIN(clang-analyzer-core.NullDereference) */
 KHASH_INIT(idmap, uint64_t, uint32_t, 1, idmap_hash, kh_int64_hash_equal)
 
 struct idmap {
@@ -63,3 +65,4 @@ static inline void idmap_clear(struct idmap *map)
 	free(map->table.vals);
 	*map = (struct idmap){ 0 };
 }
+/* NOLINTEND(clang-analyzer-core.NullDereference) */

@@ -85,7 +85,7 @@ static void configure(struct sample_bpf *skeleton, const struct record_config *c
 	if (!config->off_cpu)
 		bpf_map__set_max_entries(skeleton->maps.waits, 1);
 
-	bpf_program__set_autoload(skeleton->progs.follow_fork, target->kind == TARGET_TASKS);
+	bpf_program__set_autoload(skeleton->progs.follow_fork, target->kind != TARGET_SYSTEM);
 	bpf_program__set_autoload(skeleton->progs.begin_wait, config->off_cpu);
 	bpf_program__set_autoload(skeleton->progs.end_wait, config->off_cpu);
 	bpf_program__set_autoload(skeleton->progs.list_sleepers, config->off_cpu);

@@ -141,7 +141,7 @@ static struct scope *list_scopes(const struct perf_events *events, bool per_task
 
 			arrput(scopes, ((struct scope){ thread->tid, 0, !is_alone }));
 		}
-	} else if (target->kind == TARGET_CGROUP) {
+	} else if (target->kind == TARGET_CGROUP && !uses_bpf(events)) {
 		arrput(scopes, ((struct scope){ target->cgroup_fd, PERF_FLAG_PID_CGROUP, false }));
 	} else {
 		arrput(scopes, ((struct scope){ EVERY_TASK, 0, false }));

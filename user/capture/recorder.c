@@ -146,7 +146,7 @@ static bool is_followed(const void *context, pid_t pid)
 	const struct recorder *recorder = context;
 
 	/* Otherwise the kernel sends only the target's records. */
-	if (recorder->bpf && recorder->target.kind == TARGET_TASKS)
+	if (recorder->bpf && recorder->target.kind != TARGET_SYSTEM)
 		return bpf_programs_follow(bpf_capture_programs(recorder->bpf), pid) ||
 		       target_has_thread_in(&recorder->target, pid);
 	return true;
