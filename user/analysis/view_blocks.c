@@ -106,7 +106,11 @@ void report_blocks(struct report *report, const char *key, const struct blocks *
 	if (blocks->flow->source == BRANCH_SOURCE_EMULATED)
 		report_add_note(
 			report,
-			"Traces start in proportion to time, so counts favour slow code: runs are given only within the hottest loop. Odds, trips and frequencies are not affected.");
+			"Traces start in proportion to time, so counts favour slow code: runs are given only within the hottest loop. Odds, trips and frequencies hold everywhere.");
+	if (blocks->flow->source == BRANCH_SOURCE_HARDWARE)
+		report_add_note(
+			report,
+			"Counts and runs favour slow code, unless the sampled event counts branches.");
 }
 
 int view_blocks(const struct selection *selection, const struct view_options *options,

@@ -4,6 +4,8 @@
  * groups one step at a time, and a group that is too light for a row is dropped with all below it,
  * so statistics exist only for the row that is being written, and only if that is a branch.
  */
+#include <string.h>
+
 #include "analysis/branch_report.h"
 
 enum {
@@ -241,8 +243,9 @@ static struct row *add_branch_row(const struct history *history, const struct gr
 	const struct branch *branch = &profile->branches[(uint32_t)group->key];
 	const struct sample *sample = &profile->samples[history->paths[group->first].sample];
 	uint8_t type = history->flow->branches[(uint32_t)group->key].type;
-	bool is_in_sampled_function = owner_label(profile, branch->from) ==
-				      owner_label(profile, profile->stacks[sample->stack].location);
+	bool is_in_sampled_function =
+		strcmp(owner_label(profile, branch->from),
+		       owner_label(profile, profile->stacks[sample->stack].location)) == 0;
 	struct step_stats stats = sum_step(history, group);
 	bool is_hardware = history->flow->source == BRANCH_SOURCE_HARDWARE;
 	double iterations = (double)stats.counts.count / (group->end - group->first);

@@ -29,16 +29,18 @@ static int choose_object(const struct flow *flow, uint32_t *out, struct error *e
 		return error_set(
 			err,
 			"there are no branch records; record with: sudo bpfprof --branch -- COMMAND");
-	array_for_each(id, flow->by_site) {
-		uint32_t object = profile->locations[profile->branches[*id].from].object;
+	array_for_each(id, flow->selection->samples) {
+		const struct sample *sample = &profile->samples[*id];
+		uint32_t object =
+			profile->locations[profile->stacks[sample->stack].location].object;
 
-		counts[object] += flow->branches[*id].count;
-		if (profile->objects[object].kind == OBJECT_FILE &&
+		counts[object] += sample->record_count;
+		if (profile->objects[object].kind == OBJECT_FILE && counts[object] &&
 		    (best == NO_ID || counts[object] > counts[best]))
 			best = object;
 	}
 	if (best == NO_ID)
-		return error_set(err, "no branch record lies in a program or library");
+		return error_set(err, "no sample with branch records lies in a program or library");
 
 	const char *path = profile_string(profile, profile->objects[best].path);
 	if (profile->objects[best].is_missing)
@@ -47,7 +49,7 @@ static int choose_object(const struct flow *flow, uint32_t *out, struct error *e
 			"%s is missing or has changed, so its addresses are not known; try --symfs",
 			path);
 	log_note(
-		"the profile is for %s, with %.0f%% of the branch records; --object chooses another",
+		"the profile is for %s, whose samples have %.0f%% of the records; --object chooses another",
 		path, 100.0 * counts[best] / flow->record_count);
 	*out = best;
 	return 0;

@@ -6,7 +6,7 @@
 #include "analysis/selection.h"
 
 /*
- * The binary is the file with the most branch records among the selected samples, so --object
+ * The binary is the file whose selected samples have the most branch records, so --object
  * chooses another. A note names it. These fail if there are no records, or none in a file.
  */
 int pgo_write_llvm_profgen(const struct selection *selection, FILE *out, struct error *err);
