@@ -1,7 +1,7 @@
 """Reading files: telling their kinds apart, folded text, and merging."""
 
 import pytest
-from harness import parse_folded
+from harness import ROOT, parse_folded
 
 FOLDED = """\
 Web Content;[incomplete];[libx.so+0x1f0] 3
@@ -45,3 +45,19 @@ def test_a_bad_file_gets_one_line_with_its_name(bpfprof, contents, cause):
     (".", "directory"), ("/dev/zero", "device"), ("absent", "No such file")])
 def test_what_is_not_a_file_is_refused(bpfprof, path, cause):
     assert cause in bpfprof.run("-i", path, status=1).stderr
+
+
+def test_a_file_of_version_1_opens_whole(bpfprof):
+    saved = ROOT / "tests/e2e/data/version-1.profile"
+    stacks = parse_folded(saved.with_suffix(".folded").read_text())
+    assert bpfprof.folded("-i", saved) == stacks
+    assert bpfprof.json("-i", saved)["complete_stacks"] == stacks.total()
+    assert "./branchy 1" in bpfprof.run("-i", saved, "--info").stdout
+
+    branches = bpfprof.json("-i", saved, "--branch")
+    assert branches["branch_source"] == "emulated"
+    assert {"function": "five_trips", "trips": 5} in [
+        {"function": loop["function"], "trips": round(loop["trips"])} for loop in branches["loops"]]
+    assert any(block["file"].endswith("branchy.c") and block["first_line"]
+               for block in branches["blocks"] if block["function"] == "step")
+    assert "ret" in bpfprof.run("-i", saved, "--annotate=five_trips").stdout
