@@ -75,7 +75,8 @@ def shell(bpfprof, script):
 def build(bpfprof, flags="", then=""):
     """Builds ./hot, whose stack ends in NAMED."""
     shutil.copytree(ROOT / "tests/cases/src", bpfprof.dir, dirs_exist_ok=True)
-    shell(bpfprof, f"gcc -O2 -g -fno-optimize-sibling-calls {flags} main.c inlined.c -o hot\n{then}")
+    shell(bpfprof, f"gcc -O2 -g -fno-optimize-sibling-calls {flags} main.c inlined.c -o hot")
+    shell(bpfprof, then)
 
 
 def stacks_of(bpfprof, *args, env=None, **options):

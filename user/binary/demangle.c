@@ -3,7 +3,9 @@
 #include <setjmp.h>
 #include <string.h>
 
-#define HAVE_DECL_BASENAME 1
+/* Keeps out libiberty.h, which declares an xmalloc() and a basename() of its own. */
+#define LIBIBERTY_H
+#include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
 
 #include "base/array.h"

@@ -5,6 +5,10 @@
 #include "base/array.h"
 #include "base/reader.h"
 
+enum {
+	MAX_DWO_BYTES = 1 << 30
+};
+
 /* What each column id of a package's index stands for. Before DWARF 5, the last was macros. */
 static const struct {
 	uint32_t id;
@@ -81,7 +85,7 @@ static bool load_from_file(const struct split_units *units, const char *path,
 {
 	AUTO(elf_file) *file = elf_file_open(file_access_open(units->access, path), path);
 
-	if (!file)
+	if (!file || file->size > MAX_DWO_BYTES)
 		return false;
 	dwarf_view_load(view, file);
 	for (int which = 0; which < SECTION_COUNT; which++) {

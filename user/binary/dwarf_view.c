@@ -64,11 +64,13 @@ static struct section_bytes inflate_section(const struct elf_file *file,
 		return (struct section_bytes){ 0 };
 
 	/* The size is the file's claim, so failing to get that much is no reason to abort. */
-	AUTO_FREE uint8_t *bytes = calloc(size + 1, 1);
+	uint8_t *bytes = calloc(size + 1, 1);
 	bool is_whole = bytes && decompress(method, in, bytes, size);
 	elf_section_release(section);
-	return is_whole ? (struct section_bytes){ TAKE(bytes), size, true }
-			: (struct section_bytes){ 0 };
+	if (is_whole)
+		return (struct section_bytes){ bytes, size, true };
+	free(bytes);
+	return (struct section_bytes){ 0 };
 }
 
 static void format_name(char name[SECTION_NAME_BYTES], const struct dwarf_view *view,

@@ -7,6 +7,9 @@
 #include "base/array.h"
 #include "base/file.h"
 
+/* A sparse file costs its owner nothing, however long it would take us to read. */
+#define MAX_FILE_BYTES (INT64_C(32) << 30)
+
 static void *page_of(const void *addr)
 {
 	return (char *)addr - (uintptr_t)addr % getpagesize();
@@ -68,7 +71,7 @@ struct elf_file *elf_file_open(int fd, const char *path)
 	AUTO(elf_file) *file = NEW(struct elf_file);
 	file->fd = fd;
 	file->path = xstrdup(path);
-	if (fstat(fd, &file->status) < 0)
+	if (fstat(fd, &file->status) < 0 || file->status.st_size > MAX_FILE_BYTES)
 		return NULL;
 	file->size = file->status.st_size;
 	file->bytes = map_guarded(fd, file->size);
