@@ -8,10 +8,7 @@
 #include "binary/dwarf_name.h"
 #include "binary/dwarf_split.h"
 #include "binary/dwarf_units.h"
-
-enum {
-	MAX_ENTRY_DEPTH = 512
-};
+#include "binary/dwarf_walk.h"
 
 /* How far a unit has been searched for functions. */
 enum search {
@@ -54,24 +51,6 @@ struct debug_info {
 	struct inlined_call *calls;
 	struct idmap unit_by_number, name_by_origin, path_by_pointer;
 };
-
-/* Visits the entries below one, parents first, without recursion. */
-struct walk {
-	Dwarf_Die path[MAX_ENTRY_DEPTH];
-	size_t depth; /* of the current entry; the start is 0 */
-};
-
-static Dwarf_Die *walk_next(struct walk *walk, bool into_children)
-{
-	Dwarf_Die *at = &walk->path[walk->depth];
-
-	if (into_children && walk->depth + 1 < MAX_ENTRY_DEPTH && dwarf_child(at, at + 1) == 0)
-		return &walk->path[++walk->depth];
-	for (; walk->depth; walk->depth--, at--)
-		if (dwarf_siblingof(at, at) == 0)
-			return at;
-	return NULL;
-}
 
 static void attach_shared_file(struct debug_info *info)
 {
@@ -162,9 +141,9 @@ static void search_further(struct debug_info *info, struct unit *unit)
 	if (unit->searched++ == SEARCHED_NOT)
 		find_root(info, unit);
 
-	struct walk walk = { .path = { unit->root } };
+	struct dwarf_walk walk = { .path = { unit->root } };
 	bool descend = true;
-	for (Dwarf_Die *die; (die = walk_next(&walk, descend));) {
+	for (Dwarf_Die *die; (die = dwarf_walk_next(&walk, descend));) {
 		int tag = dwarf_tag(die);
 
 		if (tag == DW_TAG_subprogram &&
@@ -219,12 +198,12 @@ bool debug_info_function(struct debug_info *info, uint64_t addr, struct dwarf_fu
 /* A callee is added after its caller, so the innermost call wins at each address. */
 static void index_calls(struct debug_info *info, const struct unit *unit, struct function *function)
 {
-	struct walk walk = { .path = { function->die } };
+	struct dwarf_walk walk = { .path = { function->die } };
 	uint32_t call_at_depth[MAX_ENTRY_DEPTH] = { NO_ID };
 	bool descend = true;
 
 	function->is_indexed = true;
-	for (Dwarf_Die *die; (die = walk_next(&walk, descend));) {
+	for (Dwarf_Die *die; (die = dwarf_walk_next(&walk, descend));) {
 		uint32_t call = call_at_depth[walk.depth - 1];
 		int tag = dwarf_tag(die);
 

@@ -5,8 +5,6 @@
 #include "binary/x86.h"
 
 #define KERNEL_HALF_START UINT64_C(0xff00000000000000)
-#define IMAGE_AREA_START UINT64_C(0xffffffff80000000)
-#define LINKED_TEXT_ADDR UINT64_C(0xffffffff81000000)
 #define MODULE_AREA_END UINT64_C(0xffffffffff000000) /* above lie only small negative numbers */
 #define MAX_IMAGE_BYTES (256 << 20)
 

@@ -3,6 +3,9 @@
 
 #include "base/memory.h"
 
+#define IMAGE_AREA_START UINT64_C(0xffffffff80000000)
+#define LINKED_TEXT_ADDR UINT64_C(0xffffffff81000000)
+
 /*
  * `code` is a function that ran at `runtime_addr`, in a kernel whose _text was at `text_addr`.
  * Addresses in the kernel's image become those that it was linked at, and other kernel addresses 0.
