@@ -70,5 +70,5 @@ clean:
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)
 
 .PHONY: all clean
-.SECONDARY:
+.SECONDARY: $(GENERATED) $(BPF_SOURCES:bpf/%.c=$(BUILD)/bpf/%.o) $(UNIT_TESTS:$(BUILD)/%=$(BUILD)/checked/tests/%.o)
 .DELETE_ON_ERROR:
