@@ -217,7 +217,7 @@ static void groups_flat_and_nested(void **state UNUSED)
 static void add_access(struct profile *profile, uint32_t type, uint32_t offset, const char *field,
 		       const char *variable)
 {
-	struct access access = { .data_object = NO_ID, .type = type, .offset = offset };
+	struct access access = { .type = type, .offset = offset };
 
 	access.field = profile_add_string(profile, field);
 	access.variable = profile_add_string(profile, variable);
@@ -252,7 +252,7 @@ static void groups_by_data(void **state UNUSED)
 	AUTO_FREE char *text = fixture_text(report, 80);
 	assert_int_equal(arrlenu(fixture_table(report, "rows")->rows), 4 + 5 + 5);
 	assert_has(text, "40.0%        2  long\n");
-	assert_has(text, "long +0 in hits\n");
+	assert_has(text, "long in hits\n");
 	assert_has(text, "struct account line 1\n");
 	assert_has(text, "struct account +80 (stats.balance)\n");
 	assert_has(text, "struct node [a.c:5] +0 (next)\n");

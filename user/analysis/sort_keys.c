@@ -6,10 +6,6 @@
 #include "analysis/view_parts.h"
 #include "analysis/words.h"
 
-enum {
-	CACHE_LINE_BYTES = 64
-};
-
 static struct cell string_cell(const struct profile *profile, uint32_t string)
 {
 	return text_cell(profile_string(profile, string));
@@ -91,6 +87,11 @@ static const char *type_label(const struct profile *profile, uint32_t id, struct
 	return name;
 }
 
+static bool may_touch_data(const struct profile *profile, uint32_t row)
+{
+	return row != NO_ID && profile->accesses[row].outcome != DATA_NONE;
+}
+
 static struct key_value no_access_value(void)
 {
 	return (struct key_value){ .label = text_cell("[no data access]") };
@@ -99,7 +100,7 @@ static struct key_value no_access_value(void)
 static struct key_value type_value(const struct profile *profile, uint32_t row,
 				   struct report *report)
 {
-	if (row == NO_ID)
+	if (!may_touch_data(profile, row))
 		return no_access_value();
 
 	uint32_t id = profile->accesses[row].type;
@@ -116,7 +117,7 @@ static struct key_value type_value(const struct profile *profile, uint32_t row,
 static struct key_value variable_value(const struct profile *profile, uint32_t row,
 				       struct report *report UNUSED)
 {
-	if (row == NO_ID)
+	if (!may_touch_data(profile, row))
 		return no_access_value();
 
 	const struct access *access = &profile->accesses[row];
@@ -148,9 +149,10 @@ static struct key_value typeoff_value(const struct profile *profile, uint32_t ro
 
 	if (has_type(profile, row)) {
 		const struct access *access = &profile->accesses[row];
-		const char *label =
-			report_format(report, "%s +%" PRIu32, value.label.text, access->offset);
+		const char *label = value.label.text;
 
+		if (access->offset || access->field)
+			label = report_format(report, "%s +%" PRIu32, label, access->offset);
 		if (access->field)
 			label = report_format(report, "%s (%s)", label,
 					      profile_string(profile, access->field));
@@ -203,7 +205,7 @@ static const struct sort_key sort_keys[] = {
 	  cacheline_value },
 };
 
-static const struct sort_key *find_key(const char *name)
+const struct sort_key *sort_key_named(const char *name)
 {
 	static const char *const perf_names[][2] = {
 		{ "dso", "object" },   { "sym", "function" }, { "symbol", "function" },
@@ -240,7 +242,7 @@ int sort_keys_parse(const char *list, const struct sort_key ***out, struct error
 	if (!names)
 		return refuse_key("", err);
 	array_for_each(name, names) {
-		const struct sort_key *key = find_key(*name);
+		const struct sort_key *key = sort_key_named(*name);
 
 		if (!key)
 			return refuse_key(*name, err);
@@ -264,7 +266,7 @@ bool view_sort_keys_need_types(const char *keys)
 	AUTO_WORDS char **names = words_split(keys);
 
 	array_for_each(name, names) {
-		const struct sort_key *key = find_key(*name);
+		const struct sort_key *key = sort_key_named(*name);
 
 		if (key && key->source == SOURCE_ACCESS)
 			return true;

@@ -5,7 +5,8 @@
 #include "analysis/selection.h"
 
 enum {
-	KEY_MAX_MEMBERS = 5
+	KEY_MAX_MEMBERS = 5,
+	CACHE_LINE_BYTES = 64,
 };
 
 /* What a key's value depends on, so that it is worked out once for each of those, not each sample.
@@ -34,6 +35,9 @@ struct sort_key {
 	struct key_value (*value)(const struct profile *profile, uint32_t row,
 				  struct report *report);
 };
+
+/* NULL if there is none. */
+const struct sort_key *sort_key_named(const char *name);
 
 /* Yields a growable array, to be freed. */
 int sort_keys_parse(const char *list, const struct sort_key ***out, struct error *err);

@@ -280,8 +280,5 @@ int view_sorted(const struct selection *selection, const struct view_options *op
 	if (sort_keys_parse(options->sort_keys ?: default_keys, &keys, err) < 0)
 		return -1;
 	view_add_parts(selection, options, report, add_part, keys);
-	if (view_sort_keys_need_types(options->sort_keys) && !selection->profile->accesses)
-		report_add_note(report,
-				"This profile holds no data accesses; record with --types.");
 	return 0;
 }

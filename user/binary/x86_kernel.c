@@ -6,7 +6,6 @@
 
 #define KERNEL_HALF_START UINT64_C(0xff00000000000000)
 #define MODULE_AREA_END UINT64_C(0xffffffffff000000) /* above lie only small negative numbers */
-#define MAX_IMAGE_BYTES (256 << 20)
 
 static uint64_t hide_absolute(uint64_t value, uint64_t text_addr)
 {

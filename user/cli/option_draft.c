@@ -77,8 +77,7 @@ static void imply_capture(struct options *options)
 	if ((options->view->traits & VIEW_NEEDS_BRANCHES) ||
 	    (options->format && (options->format->traits & FORMAT_NEEDS_BRANCHES)))
 		options->record.branch_interval = 1;
-	if (options->view->traits & VIEW_NEEDS_REGISTERS)
-		options->record.with_registers = true;
+	options->record.with_registers = options_need_types(options);
 }
 
 static void fill_in_defaults(const struct option_draft *draft)

@@ -76,3 +76,9 @@ static inline const char *options_profile_path(const struct options *options)
 {
 	return options->save_path ?: DEFAULT_PROFILE;
 }
+
+static inline bool options_need_types(const struct options *options)
+{
+	return (options->view->traits & VIEW_NEEDS_TYPES) ||
+	       view_sort_keys_need_types(options->view_options.sort_keys);
+}

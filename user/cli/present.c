@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/output_file.h"
+#include "profile/access.h"
 #include "profile/code.h"
 
 int present_check(const struct invocation *call, struct error *err)
@@ -86,6 +87,8 @@ int present(const struct invocation *call, struct profile *profile, struct error
 	AUTO(selection) *selection = NULL;
 
 	fetch_code(call, profile);
+	if (options_need_types(options))
+		access_fetch(profile, &call->search);
 	if (selection_new(profile, &options->filter, &selection, err) < 0)
 		return -1;
 

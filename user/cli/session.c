@@ -82,6 +82,8 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 	session->objects = object_set_new(&call->search);
 	session->profile = profile_new();
 	session->builder = builder_new(session->profile);
+	if (options_need_types(options))
+		builder_want_types(session->builder);
 	if (recorder_open(&session->record_config, session->objects, builder_sink(session->builder),
 			  &session->recorder, err) < 0 ||
 	    watch_exits(session, err) < 0 ||

@@ -22,6 +22,6 @@ const struct view named_views[] = {
 	{ { "types", .arg = "TYPE", OPTION_ARG_OPTIONAL,
 	    "Data types and fields, or one type's layout" },
 	  view_types,
-	  VIEW_NEEDS_REGISTERS | VIEW_NEEDS_CODE | VIEW_TAKES_SORT },
+	  VIEW_NEEDS_TYPES | VIEW_TAKES_SORT },
 	{},
 };

@@ -6,12 +6,12 @@
 #include "analysis/view.h"
 
 enum view_trait {
-	VIEW_NEEDS_BRANCHES = 1,  /* a recording for it takes branch records with every sample */
-	VIEW_NEEDS_REGISTERS = 2, /* a recording for it samples the registers */
-	VIEW_TAKES_SORT = 4,	  /* goes with --sort and --hierarchy */
-	VIEW_TAKES_DIFF = 8,	  /* goes with --diff */
-	VIEW_NEEDS_CODE = 16,	  /* reads the machine code of hot functions */
-	VIEW_OF_FUNCTION = 32,	  /* or of the function that is its subject */
+	VIEW_NEEDS_BRANCHES = 1, /* a recording for it takes branch records with every sample */
+	VIEW_NEEDS_TYPES = 2,	 /* reads data accesses, for which a recording samples registers */
+	VIEW_TAKES_SORT = 4,	 /* goes with --sort and --hierarchy */
+	VIEW_TAKES_DIFF = 8,	 /* goes with --diff */
+	VIEW_NEEDS_CODE = 16,	 /* reads the machine code of hot functions */
+	VIEW_OF_FUNCTION = 32,	 /* or of the function that is its subject */
 };
 
 struct view {

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "profile/access.h"
 #include "profile/code.h"
 #include "profile/locate.h"
 
@@ -36,9 +37,10 @@ struct seen_object {
 
 struct builder {
 	struct profile *profile;
-	struct seen_object *seen; /* by index in the object set */
-	struct object **binaries; /* for each of the profile's objects; NULL for `nowhere` */
-	uint64_t *heat;		  /* for each location */
+	struct seen_object *seen;    /* by index in the object set */
+	struct object **binaries;    /* for each of the profile's objects; NULL for `nowhere` */
+	uint64_t *heat;		     /* for each location */
+	struct access_log *accesses; /* NULL unless types are wanted */
 	struct recent recent[RECENT_THREADS];
 	struct recent_branch recent_branches[1 << RECENT_BRANCH_BITS];
 	uint32_t nowhere; /* the stack of samples without frames, or none */
@@ -58,6 +60,11 @@ struct builder *builder_new(struct profile *profile)
 	return builder;
 }
 
+void builder_want_types(struct builder *builder)
+{
+	builder->accesses = access_log_new(builder->profile);
+}
+
 static void free_caches(struct builder *builder)
 {
 	array_for_each(seen, builder->seen)
@@ -72,6 +79,7 @@ void builder_free(struct builder *builder)
 	if (!builder)
 		return;
 	free_caches(builder);
+	access_log_free(builder->accesses);
 	arrfree(builder->binaries);
 	arrfree(builder->heat);
 	free(builder);
@@ -251,6 +259,9 @@ static void take_sample(void *context, const struct resolved_sample *resolved)
 	sample.thread = thread_of(profile, recent, resolved);
 	sample.stack = stack_of(builder, recent, resolved);
 	add_records(builder, resolved->branches, record_count);
+	if (builder->accesses)
+		sample.access = access_log_add(builder->accesses, resolved,
+					       profile->stacks[sample.stack].location);
 	arrput(profile->samples, sample);
 
 	builder->heat[profile->stacks[sample.stack].location] += SAMPLE_HEAT;
@@ -370,6 +381,11 @@ void builder_finish(struct builder *builder, const struct capture_info *info, un
 		if (*binary)
 			object_finish(*binary);
 	}
+
+	/* Types come first: what they load of the debug information serves lines too. */
+	if (builder->accesses)
+		access_log_resolve(builder->accesses);
+	access_log_free(TAKE(builder->accesses));
 	refine_locations(builder, steps & (FINISH_LINES | FINISH_CODE));
 	if (steps & FINISH_CODE)
 		code_save_hot(profile, builder->binaries, builder->heat);

@@ -20,6 +20,9 @@ struct builder *builder_new(struct profile *profile);
 void builder_free(struct builder *builder);
 DEFINE_AUTO(builder)
 
+/* Before any sample: keeps what samples say of their data, and has builder_finish() resolve it. */
+void builder_want_types(struct builder *builder);
+
 struct sample_sink builder_sink(struct builder *builder);
 
 /* Replaces the run, events, losses and facts. The profile is fit to read after each call. */

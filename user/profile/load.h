@@ -7,7 +7,8 @@
 /* These matter only for perf.data. */
 struct load_options {
 	struct object_search search;
-	unsigned steps; /* enum finish_step */
+	unsigned steps;	 /* enum finish_step */
+	bool with_types; /* resolve data accesses, with the help of sampled addresses */
 };
 
 /* "-" is standard input. Errors name the file. */

@@ -187,11 +187,6 @@ uint32_t profile_add_branch(struct profile *profile, const struct branch *branch
 	return schema_add_row(profile, TABLE_BRANCHES, branch);
 }
 
-uint32_t profile_add_access(struct profile *profile, const struct access *access)
-{
-	return schema_add_row(profile, TABLE_ACCESSES, access);
-}
-
 uint32_t profile_add_location(struct profile *profile, const struct location *location)
 {
 	return schema_add_row(profile, TABLE_LOCATIONS, location);

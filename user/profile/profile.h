@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/idmap.h"
 #include "base/intern.h"
+#include "binary/data_outcome.h"
 #include "capture/info.h"
 #include "capture/resolver.h"
 
@@ -144,32 +145,23 @@ struct source_file {
 	uint32_t first_hash, line_count; /* line_hashes, starting with line 1 */
 };
 
-enum memory_region {
-	REGION_UNKNOWN,
-	REGION_GLOBAL,
-	REGION_STACK,
-	REGION_HEAP,
-	REGION_THREAD_LOCAL,
-};
-
-/* The data that an instruction touched. */
+/* The data that a sample was waiting for. */
 struct access {
-	uint64_t data_addr; /* an address in data_object, for a global whose address was sampled */
-	uint32_t data_object; /* objects, or none */
-	uint32_t instruction; /* locations */
+	uint32_t instruction; /* locations: the sampled one, which mostly follows the access */
 	uint32_t type;	      /* data_types, or none */
 	uint32_t offset;      /* within the type */
 	uint32_t field;	      /* strings: "stats.balance" */
 	uint32_t variable;    /* strings: a global, static or thread-local */
 	uint8_t region;	      /* enum memory_region */
 	uint8_t is_store;
-	uint8_t outcome; /* whether it was resolved, or why not */
+	uint8_t outcome; /* enum data_outcome */
 };
 
 struct data_type {
 	uint64_t size;
 	uint32_t name;			     /* strings */
 	uint32_t declared_at;		     /* strings: tells apart two types of one name */
+	uint32_t member_hash;		     /* likewise, where their files have one name too */
 	uint32_t first_member, member_count; /* data_members */
 };
 
@@ -225,7 +217,6 @@ uint32_t profile_add_function(struct profile *profile, const struct function *fu
 uint32_t profile_add_frame(struct profile *profile, const struct frame *frame);
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t location);
 uint32_t profile_add_branch(struct profile *profile, const struct branch *branch);
-uint32_t profile_add_access(struct profile *profile, const struct access *access);
 uint32_t profile_add_location(struct profile *profile, const struct location *location);
 
 /* Frees the memory that serves those calls. Also needed after changing a row in place. */

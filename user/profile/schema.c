@@ -157,22 +157,20 @@ static const struct field_schema data_members[] = {
 static const struct field_schema data_types[] = {
 	FIELD(name, STRING, KEY), FIELD(declared_at, STRING, KEY),
 	FIELD(size, KEY),	  FIELD(first_member, RANGE(DATA_MEMBERS)),
-	FIELD(member_count),
+	FIELD(member_count),	  FIELD(member_hash, KEY),
 };
 #undef ROW
 
 #define ROW struct access
 static const struct field_schema accesses[] = {
 	FIELD(instruction, ID(LOCATIONS), KEY),
-	FIELD(data_object, OPTIONAL_ID(OBJECTS), KEY),
-	FIELD(data_addr, KEY),
 	FIELD(type, OPTIONAL_ID(DATA_TYPES), KEY),
 	FIELD(offset, KEY),
 	FIELD(field, STRING, KEY),
 	FIELD(variable, STRING, KEY),
-	FIELD(region, KEY, BELOW(REGION_THREAD_LOCAL + 1)),
+	FIELD(region, KEY, BELOW(REGION_COUNT)),
 	FIELD(is_store, KEY, BOOLEAN),
-	FIELD(outcome, KEY),
+	FIELD(outcome, KEY, BELOW(DATA_OUTCOME_COUNT)),
 };
 #undef ROW
 

@@ -1,0 +1,38 @@
+/* What is known of the registers and the stack between two steps, and how a step changes it. */
+#pragma once
+
+#include "binary/data_flow.h"
+#include "binary/data_value.h"
+
+enum {
+	MAX_SLOTS = 48
+};
+
+/* A value that was stored in the frame. */
+struct slot {
+	int64_t offset; /* from the CFA */
+	struct value value;
+};
+
+struct data_state {
+	struct value regs[REG_COUNT];
+	uint32_t slot_count;
+	struct slot slots[MAX_SLOTS];
+};
+
+/* What running a function's steps needs. */
+struct data_machine {
+	const struct data_context *context;
+	const struct binding *locals; /* growable array of the bindings that are in memory */
+};
+
+/* Nothing is known. */
+void data_state_reset(struct data_state *state);
+
+/* Returns whether `state` changed. */
+bool data_state_meet(const struct data_machine *machine, struct data_state *state,
+		     const struct data_state *other);
+
+/* Also tells what the step touched, if it touches data. */
+void data_state_step(const struct data_machine *machine, struct data_state *state,
+		     const struct data_step *step, struct touched *out);
