@@ -21,12 +21,6 @@ enum {
 	AMBIGUOUS = 0, /* in place of a function's BTF id */
 };
 
-/* What is known of one function name. */
-struct function_name {
-	uint32_t btf_id; /* NO_ID if BTF does not have it */
-	uint32_t symbol_count;
-};
-
 struct per_cpu_variable {
 	const char *name;
 	uint32_t offset, btf_type;
@@ -38,7 +32,7 @@ struct btf_source {
 	struct type_table *types;
 
 	struct intern *names;
-	struct function_name *functions; /* by the id of the name */
+	uint32_t *functions; /* BTF ids, by the id of the name */
 
 	struct per_cpu_variable *variables;
 	struct range_map variable_by_offset;
@@ -117,26 +111,27 @@ static void read_type(void *self, uint64_t key, struct type *out)
 	}
 }
 
-static struct function_name *function_named(struct btf_source *source, const char *name)
+/* Where the function's id is kept; NO_ID if BTF does not have it. */
+static uint32_t *function_named(struct btf_source *source, const char *name)
 {
 	uint32_t id = intern_string(source->names, name);
 
 	if (id == arrlenu(source->functions))
-		arrput(source->functions, ((struct function_name){ .btf_id = NO_ID }));
+		arrput(source->functions, NO_ID);
 	return &source->functions[id];
 }
 
 /* BTF goes by name, so it cannot say which of several static functions it describes. */
 static const struct btf_type *prototype_of(struct btf_source *source, const char *name)
 {
-	const struct function_name *function = name ? function_named(source, name) : NULL;
+	uint32_t id = name ? *function_named(source, name) : NO_ID;
+	struct symbol only;
 
-	if (!function || function->btf_id == NO_ID || function->btf_id == AMBIGUOUS ||
-	    function->symbol_count > 1)
+	if (id == NO_ID || id == AMBIGUOUS || !object_symbol_named(source->object, name, &only))
 		return NULL;
 
 	const struct btf_type *prototype =
-		btf__type_by_id(source->btf, btf__type_by_id(source->btf, function->btf_id)->type);
+		btf__type_by_id(source->btf, btf__type_by_id(source->btf, id)->type);
 	return prototype && btf_is_func_proto(prototype) ? prototype : NULL;
 }
 
@@ -237,9 +232,9 @@ static void read_names(struct btf_source *source)
 		const char *name = name_at(source, type->name_off) ?: "";
 
 		if (btf_is_func(type) && id >= first_own) {
-			struct function_name *function = function_named(source, name);
+			uint32_t *function = function_named(source, name);
 
-			function->btf_id = function->btf_id == NO_ID ? id : AMBIGUOUS;
+			*function = *function == NO_ID ? id : AMBIGUOUS;
 		} else if (btf_is_datasec(type) && !source->base &&
 			   strcmp(name, ".data..percpu") == 0) {
 			read_per_cpu_section(source, type);
@@ -251,19 +246,20 @@ static void read_names(struct btf_source *source)
  * Kernels need not list the addresses of their data. But one function does nothing except read the
  * current task, which is a per-CPU variable or, from Linux 6.2 to 6.14, first in one.
  */
-static void find_per_cpu_base(struct btf_source *source, const struct symbol *reader)
+static void find_per_cpu_base(struct btf_source *source)
 {
-	size_t size;
-	const uint8_t *bytes = object_bytes(source->object, reader->start, &size);
 	const struct per_cpu_variable *current = NULL;
+	struct symbol reader;
 
 	array_for_each(variable, source->variables)
 		if (!strcmp(variable->name, "current_task") || !strcmp(variable->name, "pcpu_hot"))
 			current = variable;
-	if (!current || !bytes || size < reader->size)
+	if (!current || !object_symbol_named(source->object, "bpf_get_current_task", &reader))
 		return;
 
-	AUTO(data_code) *code = data_code_new(reader, bytes);
+	AUTO(data_code) *code = data_code_read(source->object, &reader);
+	if (!code)
+		return;
 	array_for_each(step, code->steps) {
 		if (!step->touches_data || !step->memory.is_per_thread)
 			continue;
@@ -271,18 +267,6 @@ static void find_per_cpu_base(struct btf_source *source, const struct symbol *re
 				       (step->memory.base == REG_IMAGE ? LINKED_TEXT_ADDR : 0);
 		source->has_per_cpu_base = source->per_cpu_base % FIRST_PAGE_BYTES == 0;
 		return;
-	}
-}
-
-static void read_symbols(struct btf_source *source)
-{
-	struct symbol symbol;
-
-	for (uint64_t addr = 0; object_symbol(source->object, addr, &symbol);
-	     addr = MAX(symbol.start + symbol.size, addr + 1)) {
-		function_named(source, symbol.name)->symbol_count++;
-		if (strcmp(symbol.name, "bpf_get_current_task") == 0)
-			find_per_cpu_base(source, &symbol);
 	}
 }
 
@@ -330,7 +314,7 @@ bool btf_source_open(struct object *object, struct type_source *out)
 	source->names = intern_new();
 	source->types = type_table_new((struct type_reader){ .read = read_type, .self = source });
 	read_names(source);
-	read_symbols(source);
+	find_per_cpu_base(source);
 	*out = (struct type_source){ &operations, source, source->types };
 	return true;
 }

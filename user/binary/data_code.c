@@ -1,6 +1,12 @@
 #include "binary/data_code.h"
 
+#include <elf.h>
+
 #include "base/array.h"
+
+enum {
+	MAX_CODE_BYTES = 1 << 20
+};
 
 static int compare_step(const void *addr, const void *step)
 {
@@ -59,6 +65,18 @@ struct data_code *data_code_new(const struct symbol *symbol, const uint8_t *byte
 			x86_step_decode(&text, symbol->start + offset, arraddnptr(code->steps, 1));
 	link_steps(code);
 	return code;
+}
+
+struct data_code *data_code_read(struct object *object, const struct symbol *symbol)
+{
+	size_t size;
+
+	if (object_info(object)->machine != EM_X86_64 || object_info(object)->is_32_bit ||
+	    symbol->size > MAX_CODE_BYTES)
+		return NULL;
+
+	const uint8_t *bytes = object_bytes(object, symbol->start, &size);
+	return bytes && size >= symbol->size ? data_code_new(symbol, bytes) : NULL;
 }
 
 void data_code_free(struct data_code *code)

@@ -6,7 +6,6 @@
 #include "binary/object.h"
 
 enum {
-	MAX_CODE_BYTES = 1 << 20,
 	MAX_SUSPECTS = 8,
 };
 
@@ -24,8 +23,12 @@ struct data_code {
 	struct step_links *links; /* for each step */
 };
 
-/* `bytes` holds symbol->size of them, which is at most MAX_CODE_BYTES. */
+/* `bytes` holds symbol->size of them. */
 struct data_code *data_code_new(const struct symbol *symbol, const uint8_t *bytes);
+
+/* NULL if the code is not at hand, is not x86-64, or is over a mebibyte long. */
+struct data_code *data_code_read(struct object *object, const struct symbol *symbol);
+
 void data_code_free(struct data_code *code);
 DEFINE_AUTO(data_code)
 

@@ -1,7 +1,5 @@
 #include "binary/data_finder.h"
 
-#include <elf.h>
-
 #include "base/array.h"
 #include "binary/data_flow.h"
 
@@ -58,18 +56,6 @@ const struct data_context *data_finder_context(struct data_finder *finder)
 	return context->source.operations ? context : NULL;
 }
 
-static struct data_code *read_code(struct object *object, const struct symbol *symbol)
-{
-	size_t size;
-
-	if (object_info(object)->machine != EM_X86_64 || object_info(object)->is_32_bit ||
-	    symbol->size > MAX_CODE_BYTES)
-		return NULL;
-
-	const uint8_t *bytes = object_bytes(object, symbol->start, &size);
-	return bytes && size >= symbol->size ? data_code_new(symbol, bytes) : NULL;
-}
-
 /* NULL unless an instruction of a known function starts at `addr`. */
 static struct known_function *function_at(struct data_finder *finder, uint64_t addr, uint32_t *step)
 {
@@ -80,8 +66,8 @@ static struct known_function *function_at(struct data_finder *finder, uint64_t a
 
 	uint32_t *id = idmap_slot(&finder->function_by_start, symbol.start);
 	if (*id == NO_ID) {
-		struct known_function function = { .code = read_code(finder->context.object,
-								     &symbol) };
+		struct known_function function = { .code = data_code_read(finder->context.object,
+									  &symbol) };
 
 		*id = arrlenu(finder->functions);
 		arrput(finder->functions, function);

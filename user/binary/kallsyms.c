@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <string.h>
+#include <xxhash.h>
 
 #include "base/array.h"
 #include "base/intern.h"
@@ -148,6 +149,7 @@ void kallsyms_free(struct kallsyms *list)
 	symbol_table_clear(&list->functions);
 	arrfree(list->parts);
 	range_map_clear(&list->part_by_addr);
+	idmap_clear(&list->function_by_name_hash);
 	free(list);
 }
 
@@ -164,4 +166,27 @@ const struct kernel_part *kallsyms_part_named(const struct kallsyms *list, const
 		if (name && part->name ? strcmp(part->name, name) == 0 : part->name == name)
 			return part;
 	return NULL;
+}
+
+static void index_names(struct kallsyms *list)
+{
+	const struct raw_symbol *symbols = list->functions.symbols;
+
+	array_for_each(symbol, symbols) {
+		if (!symbol->name)
+			continue;
+
+		uint32_t *index = idmap_slot(&list->function_by_name_hash,
+					     XXH3_64bits(symbol->name, strlen(symbol->name)));
+		*index = *index == NO_ID ? (size_t)(symbol - symbols) : arrlenu(symbols);
+	}
+}
+
+const struct raw_symbol *kallsyms_only_named(struct kallsyms *list, const char *name)
+{
+	if (!kh_size(&list->function_by_name_hash.table))
+		index_names(list);
+
+	uint32_t index = idmap_get(&list->function_by_name_hash, XXH3_64bits(name, strlen(name)));
+	return index < arrlenu(list->functions.symbols) ? &list->functions.symbols[index] : NULL;
 }

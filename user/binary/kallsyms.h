@@ -15,6 +15,7 @@ struct kallsyms {
 	struct symbol_table functions; /* at runtime addresses */
 	struct kernel_part *parts;     /* growable array */
 	struct range_map part_by_addr;
+	struct idmap function_by_name_hash; /* built when first needed */
 };
 
 /*
@@ -37,3 +38,6 @@ DEFINE_AUTO(kallsyms)
 /* These yield NULL if there is none. */
 const struct kernel_part *kallsyms_part_at(struct kallsyms *list, uint64_t runtime_addr);
 const struct kernel_part *kallsyms_part_named(const struct kallsyms *list, const char *name);
+
+/* NULL too if several functions have the name. */
+const struct raw_symbol *kallsyms_only_named(struct kallsyms *list, const char *name);

@@ -153,6 +153,16 @@ static void drop_cached_list(void *self)
 	kallsyms_free(TAKE(object->cached));
 }
 
+static bool find_named(void *self, const char *name, struct symbol *out)
+{
+	struct kernel_object *object = self;
+	struct kallsyms *list = list_of(object);
+	const struct kernel_part *part = kallsyms_part_named(list, object->part_name);
+	const struct raw_symbol *raw = kallsyms_only_named(list, name);
+
+	return part && raw && find_symbol(object, raw->start - part->base, out);
+}
+
 static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 {
 	struct kernel_object *object = self;
@@ -204,6 +214,7 @@ static struct object_body body_of(struct kernel_state *state, const struct kerne
 				  bool is_running, int cached_fd, const struct build_id *id)
 {
 	static const struct object_operations operations = { .symbol = find_symbol,
+							     .symbol_named = find_named,
 							     .bytes = find_bytes,
 							     .finish = drop_cached_list,
 							     .free = release };

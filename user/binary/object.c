@@ -114,6 +114,11 @@ bool object_symbol(struct object *object, uint64_t addr, struct symbol *out)
 	return ASK(object, symbol, addr, out);
 }
 
+bool object_symbol_named(struct object *object, const char *name, struct symbol *out)
+{
+	return ASK(object, symbol_named, name, out);
+}
+
 size_t object_source(struct object *object, uint64_t addr,
 		     struct source_frame frames[MAX_INLINE_DEPTH])
 {

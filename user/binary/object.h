@@ -72,6 +72,9 @@ const uint8_t *object_bytes(struct object *object, uint64_t addr, size_t *size);
 /* The function around `addr`: from symbol tables, else unnamed with its unwind data's bounds. */
 bool object_symbol(struct object *object, uint64_t addr, struct symbol *out);
 
+/* The function of that name, unless there are several. Only the kernel is searched by name. */
+bool object_symbol_named(struct object *object, const char *name, struct symbol *out);
+
 /* Source position and inlined calls at `addr`, innermost first. Returns 0 without line data. */
 size_t object_source(struct object *object, uint64_t addr,
 		     struct source_frame frames[MAX_INLINE_DEPTH]);

@@ -9,6 +9,7 @@
 /* How one kind of object answers. Any may be NULL, and then nothing is known. */
 struct object_operations {
 	bool (*symbol)(void *self, uint64_t addr, struct symbol *out);
+	bool (*symbol_named)(void *self, const char *name, struct symbol *out);
 	size_t (*source)(void *self, uint64_t addr, struct source_frame *frames);
 	const uint8_t *(*bytes)(void *self, uint64_t addr, size_t *size);
 	const struct unwind_table *(*unwind_table)(void *self);
