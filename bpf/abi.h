@@ -2,7 +2,6 @@
 #pragma once
 
 #include "bpf/trace_end.h"
-#include "bpf/trace_op.h"
 #include "bpf/unwind_rule.h"
 
 enum {
@@ -49,9 +48,9 @@ struct settings {
 	__u32 pid_namespace; /* its inode; 0 for the initial one */
 	__u32 cpu_count;
 	__u32 ring_bytes;
-	__u32 branch_interval; /* take branch records with one sample in this many; 0: never */
-	__u32 op_capacity;     /* of the emulator's table; 0 where the hardware keeps the records */
-	__u8 target;	       /* enum target_kind */
+	__u32 branch_interval;	 /* take branch records with one sample in this many; 0: never */
+	__u32 emulates_branches; /* else the hardware keeps the records */
+	__u8 target;		 /* enum target_kind */
 	__u8 has_threads;
 	__u8 with_registers;
 	__u8 unused;
@@ -145,7 +144,6 @@ enum sample_part {
 
 enum {
 	MAX_BRANCH_RECORDS = 32,
-	MAX_CODE_FILES = 1 << 14,
 };
 
 /* The layout of the kernel's struct perf_branch_entry. */

@@ -3,7 +3,7 @@
 
 #include "bpf/trace_state.h"
 
-/* Describes the mapping at `addr`, all but its span. Leaves `out` alone if there is none. */
+/* Describes the mapping at `addr`, all but its span. */
 SHARED_INLINE bool host_find_region(struct tracer *t, __u64 addr, struct trace_region *out);
 SHARED_INLINE bool host_find_span(struct tracer *t, struct trace_region *region);
 SHARED_INLINE bool host_read_line(struct tracer *t, __u64 addr, __u8 *out);

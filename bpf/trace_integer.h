@@ -6,12 +6,12 @@
 #define EACH_BYTE(byte) (0x0101010101010101ULL * (byte))
 
 /* Y: known bit by bit where imm is 0, which is so for all but addresses. */
-SHARED_INLINE struct trace_value operand_y(struct tracer *t)
+SHARED_INLINE struct trace_value operand_y(struct tracer *t, const struct trace_op *op)
 {
-	const struct trace_value *b = scalar(t, t->op.b);
+	const struct trace_value *b = scalar(t, op->b);
 
-	return (struct trace_value){ (b->bits << t->op.scale % 64) + t->op.imm,
-				     b->unknown << t->op.scale % 64 };
+	return (struct trace_value){ (b->bits << op->scale % 64) + op->imm,
+				     b->unknown << op->scale % 64 };
 }
 
 /* A carry can take an unknown bit anywhere above it. */
@@ -20,52 +20,51 @@ SHARED_INLINE __u64 carried_upward(__u64 unknown)
 	return unknown | -unknown;
 }
 
-SHARED_INLINE struct trace_value operand_sum(struct tracer *t)
+SHARED_INLINE struct trace_value operand_sum(struct tracer *t, const struct trace_op *op)
 {
-	struct trace_value a = *scalar(t, t->op.a), y = operand_y(t);
+	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
 
 	return (struct trace_value){ a.bits + y.bits, carried_upward(a.unknown | y.unknown) };
 }
 
-SHARED_INLINE void write_sized(struct trace_value *dst, struct trace_value value, __u32 size)
+SHARED_INLINE void write_result(struct tracer *t, const struct trace_op *op,
+				struct trace_value value)
 {
-	__u64 mask = size_mask(size);
-	__u64 kept = ~mask & all_if_negative((__u64)size - 4);
+	struct trace_value *dst = scalar(t, op->dst);
+	__u64 mask = size_mask(op->size);
 
-	dst->bits = (dst->bits & kept) | (value.bits & mask);
-	dst->unknown = (dst->unknown & kept) | (value.unknown & mask);
+	if (op->size < 4)
+		*dst = choose_value(mask, value, *dst);
+	else
+		*dst = (struct trace_value){ value.bits & mask, value.unknown & mask };
 }
 
-SHARED_INLINE void write_result(struct tracer *t, struct trace_value value)
+SHARED_INLINE void write_flags(struct tracer *t, const struct trace_op *op, __u32 flags,
+			       __u32 unknown)
 {
-	write_sized(scalar(t, t->op.dst), value, t->op.size);
-}
-
-SHARED_INLINE void write_flags(struct tracer *t, __u32 flags, __u32 unknown)
-{
-	__u32 computed = t->op.flags & FLAG_ALL;
+	__u32 computed = op->flags & FLAG_ALL;
 
 	t->flags = choose_bits(computed, flags, t->flags);
-	t->unknown_flags = choose_bits(computed, unknown, t->unknown_flags) | t->op.flags >> 4;
+	t->unknown_flags = choose_bits(computed, unknown, t->unknown_flags) | op->flags >> 4;
 }
 
 /* Writes a result, the zero and sign flags that follow from it, and the other two as given. */
-SHARED_INLINE void write_with_flags(struct tracer *t, struct trace_value value, __u32 flags,
-				    __u32 unknown_flags)
+SHARED_INLINE void write_with_flags(struct tracer *t, const struct trace_op *op,
+				    struct trace_value value, __u32 flags, __u32 unknown_flags)
 {
-	__u64 bits = value.bits << spare_bits(t->op.size);
-	__u64 unknown = value.unknown << spare_bits(t->op.size);
+	__u64 bits = value.bits << spare_bits(op->size);
+	__u64 unknown = value.unknown << spare_bits(op->size);
 	__u64 maybe_zero = ~all_if_any(bits & ~unknown);
 
 	flags |= (maybe_zero & FLAG_ZERO) | (bits >> 63) * FLAG_SIGN;
 	unknown_flags |=
 		(maybe_zero & all_if_any(unknown) & FLAG_ZERO) | (unknown >> 63) * FLAG_SIGN;
-	write_flags(t, flags, unknown_flags);
-	write_result(t, value);
+	write_flags(t, op, flags, unknown_flags);
+	write_result(t, op, value);
 }
 
 /* Whether condition aux holds, in the lowest bit. */
-SHARED_INLINE struct trace_value test_condition(struct tracer *t)
+SHARED_INLINE struct trace_value test_condition(struct tracer *t, const struct trace_op *op)
 {
 	/* For each pair of x86's conditions, the flags that it tests, and its truth table by flags.
 	 */
@@ -74,28 +73,32 @@ SHARED_INLINE struct trace_value test_condition(struct tracer *t)
 	const __u64 less = sign ^ overflow;
 	const __u64 first_tables = overflow | carry << 16 | zero << 32 | (carry | zero) << 48;
 	const __u64 other_tables = sign | less << 32 | (less | zero) << 48;
-	__u64 pair = t->op.aux / 2 % 8;
+	__u64 pair = op->aux / 2 % 8;
 	__u64 tables = choose_bits(-(pair / 4), other_tables, first_tables);
 
-	return (struct trace_value){ (tables >> (pair * 16 + t->flags) % 64 ^ t->op.aux) & 1,
+	return (struct trace_value){ (tables >> (pair * 16 + t->flags) % 64 ^ op->aux) & 1,
 				     tested >> pair * 8 & t->unknown_flags };
 }
 
-SHARED_INLINE struct trace_value extended(struct tracer *t)
+SHARED_INLINE struct trace_value extended(struct tracer *t, const struct trace_op *op)
 {
-	const struct trace_value *a = scalar(t, t->op.a);
+	const struct trace_value *a = scalar(t, op->a);
 
-	return (struct trace_value){ sign_extend(a->bits, t->op.aux),
-				     sign_extend(a->unknown, t->op.aux) };
+	return (struct trace_value){ sign_extend(a->bits, op->aux) & op->imm,
+				     sign_extend(a->unknown, op->aux) & op->imm };
 }
 
-SHARED_INLINE struct trace_value selected(struct tracer *t)
+TRACE_FUNCTION trace_select(struct tracer *t)
 {
-	struct trace_value a = *scalar(t, t->op.a), y = operand_y(t), holds = test_condition(t);
+	TRACE_ENTER(t);
+	const struct trace_op *op = &t->op;
+	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op),
+			   holds = test_condition(t, op);
 	struct trace_value chosen = choose_value(-holds.bits, y, a);
 
 	chosen.unknown |= all_if_any(holds.unknown) & (a.unknown | y.unknown | (a.bits ^ y.bits));
-	return chosen;
+	write_result(t, op, chosen);
+	return TRACE_NONE;
 }
 
 /* A result, and the carry and overflow flags that go with it. */
@@ -105,19 +108,20 @@ struct outcome {
 };
 
 /* a - y - borrow is a + ~y + !borrow, with the carry out inverted. */
-SHARED_INLINE struct outcome add(struct tracer *t, struct trace_value a, struct trace_value y)
+SHARED_INLINE struct outcome add(struct tracer *t, const struct trace_op *op, struct trace_value a,
+				 struct trace_value y)
 {
-	__u64 subtracts = t->op.code - OP_ADD;
+	__u64 subtracts = op->code - OP_ADD;
 	__u64 addend = y.bits ^ -subtracts;
-	__u64 sum = a.bits + addend + ((t->flags / FLAG_CARRY & t->op.aux) ^ subtracts);
+	__u64 sum = a.bits + addend + ((t->flags / FLAG_CARRY & op->aux) ^ subtracts);
 	__u64 unknown =
-		carried_upward(a.unknown | y.unknown | (t->unknown_flags / FLAG_CARRY & t->op.aux));
-	__u64 carries = ((a.bits & addend) | ((a.bits | addend) & ~sum)) << spare_bits(t->op.size);
+		carried_upward(a.unknown | y.unknown | (t->unknown_flags / FLAG_CARRY & op->aux));
+	__u64 carries = ((a.bits & addend) | ((a.bits | addend) & ~sum)) << spare_bits(op->size);
 
 	return (struct outcome){
 		{ sum, unknown },
 		(carries >> 63 ^ subtracts) * FLAG_CARRY | (carries ^ carries << 1) >> 63,
-		all_if_negative(unknown << spare_bits(t->op.size)) & (FLAG_CARRY | FLAG_OVERFLOW),
+		all_if_negative(unknown << spare_bits(op->size)) & (FLAG_CARRY | FLAG_OVERFLOW),
 	};
 }
 
@@ -135,14 +139,39 @@ SHARED_INLINE struct trace_value logic(__u8 code, struct trace_value a, struct t
 	return (struct trace_value){ a.bits ^ y.bits, unknown };
 }
 
-SHARED_INLINE void run_arithmetic(struct tracer *t)
+SHARED_INLINE void run_arithmetic(struct tracer *t, const struct trace_op *op, struct trace_value a,
+				  struct trace_value y)
 {
-	struct trace_value a = *scalar(t, t->op.a), y = operand_y(t);
-	struct outcome outcome = t->op.code <= OP_SUB
-					 ? add(t, a, y)
-					 : (struct outcome){ logic(t->op.code, a, y), 0, 0 };
+	struct outcome outcome = op->code <= OP_SUB
+					 ? add(t, op, a, y)
+					 : (struct outcome){ logic(op->code, a, y), 0, 0 };
 
-	write_with_flags(t, outcome.value, outcome.flags, outcome.unknown_flags);
+	write_with_flags(t, op, outcome.value, outcome.flags, outcome.unknown_flags);
+}
+
+TRACE_FUNCTION trace_arithmetic(struct tracer *t)
+{
+	TRACE_ENTER(t);
+	run_arithmetic(t, &t->op, *scalar(t, t->op.a), operand_y(t, &t->op));
+	return TRACE_NONE;
+}
+
+/* The usual case, which the compiler cuts to half its length from the constants given here. */
+SHARED_INLINE bool run_plain_arithmetic(struct tracer *t, const struct trace_op *op)
+{
+	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
+
+	if (a.unknown | y.unknown | op->aux | (op->flags ^ FLAG_ALL))
+		return false;
+
+	struct trace_op plain = {
+		.code = op->code, .dst = op->dst, .size = op->size, .flags = FLAG_ALL
+	};
+	t->flags = 0;
+	t->unknown_flags = FLAG_PARITY;
+	run_arithmetic(t, &plain, (struct trace_value){ a.bits, 0 },
+		       (struct trace_value){ y.bits, 0 });
+	return true;
 }
 
 /* Shifts a value, or its mask of unknown bits, by 1 to 63. The last bit out goes to *carry. */
@@ -165,20 +194,21 @@ SHARED_INLINE __u64 shift_bits(const struct trace_op *op, __u64 bits, __u32 coun
 TRACE_FUNCTION trace_shift(struct tracer *t)
 {
 	TRACE_ENTER(t);
-	struct trace_value a = *scalar(t, t->op.a), y = operand_y(t);
-	__u32 count_mask = 31 | (t->op.size & 8) << 2;
+	struct trace_op *op = &t->op;
+	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
+	__u32 count_mask = 31 | (op->size & 8) << 2;
 	__u32 count = y.bits & count_mask, carry = 0, unknown_carry = 1;
 
 	if (y.unknown & count_mask) {
 		a.unknown = ~0ULL;
 	} else if (!count) {
-		t->op.flags = 0;
+		op->flags = 0;
 	} else {
-		a.bits = shift_bits(&t->op, a.bits, count, &carry);
-		a.unknown = shift_bits(&t->op, a.unknown, count, &unknown_carry);
-		unknown_carry |= (t->op.size * 8 - 1 - count) >> 31; /* x86 leaves it undefined */
+		a.bits = shift_bits(op, a.bits, count, &carry);
+		a.unknown = shift_bits(op, a.unknown, count, &unknown_carry);
+		unknown_carry |= (op->size * 8 - 1 - count) >> 31; /* x86 leaves it undefined */
 	}
-	write_with_flags(t, a, carry * FLAG_CARRY, unknown_carry * FLAG_CARRY);
+	write_with_flags(t, op, a, carry * FLAG_CARRY, unknown_carry * FLAG_CARRY);
 	return TRACE_NONE;
 }
 
@@ -195,18 +225,19 @@ SHARED_INLINE __u64 product_high(__u64 a, __u64 b)
 TRACE_FUNCTION trace_multiply(struct tracer *t)
 {
 	TRACE_ENTER(t);
-	struct trace_value a = *scalar(t, t->op.a), y = operand_y(t);
-	__u32 spare = spare_bits(t->op.size);
-	__u64 is_signed = -(__u64)(t->op.aux & PRODUCT_SIGNED);
+	const struct trace_op *op = &t->op;
+	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
+	__u32 spare = spare_bits(op->size);
+	__u64 is_signed = -(__u64)(op->aux & PRODUCT_SIGNED);
 	__u64 left = a.bits << spare;
-	__u64 right = sign_extend(y.bits, t->op.size) & (is_signed | size_mask(t->op.size));
+	__u64 right = sign_extend(y.bits, op->size) & (is_signed | size_mask(op->size));
 	__u64 low = left * right, high = product_high(left, right);
 	__u64 unknown = all_if_any((a.unknown | y.unknown) << spare);
 
 	high -= is_signed & ((all_if_negative(left) & right) + (all_if_negative(right) & left));
-	write_flags(t, all_if_any(high ^ (is_signed & all_if_negative(low))), unknown);
-	write_result(
-		t, (struct trace_value){ t->op.aux & PRODUCT_HIGH ? high : low >> spare, unknown });
+	write_flags(t, op, all_if_any(high ^ (is_signed & all_if_negative(low))), unknown);
+	write_result(t, op,
+		     (struct trace_value){ op->aux & PRODUCT_HIGH ? high : low >> spare, unknown });
 	return TRACE_NONE;
 }
 
@@ -219,9 +250,11 @@ SHARED_INLINE __u64 negate_if(__u64 all_or_none, __u64 value)
 TRACE_FUNCTION trace_divide(struct tracer *t)
 {
 	TRACE_ENTER(t);
-	struct trace_value *ax = &t->scalars[CPU_AX], *dx = &t->scalars[CPU_DX], y = operand_y(t);
-	__u32 size = t->op.size;
-	__u64 mask = size_mask(size), is_signed = -(__u64)t->op.aux;
+	const struct trace_op *op = &t->op;
+	struct trace_value *ax = &t->scalars[CPU_AX], *dx = &t->scalars[CPU_DX],
+			   y = operand_y(t, op);
+	__u32 size = op->size;
+	__u64 mask = size_mask(size), is_signed = -(__u64)op->aux;
 	__u64 dividend = size == 8 ? ax->bits : dx->bits << 32 | (ax->bits & mask);
 	__u64 divisor = sign_extend(y.bits, size) & (is_signed | mask);
 	__u64 dividend_sign = is_signed & all_if_negative(dividend);
@@ -232,7 +265,7 @@ TRACE_FUNCTION trace_divide(struct tracer *t)
 	if (size == 8)
 		unknown |= all_if_any(dx->bits ^ dividend_sign);
 	if (!unknown) {
-		__u64 largest = (mask >> t->op.aux % 2) - (dividend_sign ^ divisor_sign);
+		__u64 largest = (mask >> op->aux % 2) - (dividend_sign ^ divisor_sign);
 
 		dividend = negate_if(dividend_sign, dividend);
 		divisor = negate_if(divisor_sign, divisor);
@@ -243,7 +276,7 @@ TRACE_FUNCTION trace_divide(struct tracer *t)
 	}
 	*ax = (struct trace_value){ quotient & mask, unknown & mask };
 	*dx = (struct trace_value){ remainder & mask, unknown & mask };
-	write_flags(t, 0, FLAG_ALL);
+	write_flags(t, op, 0, FLAG_ALL);
 	return TRACE_NONE;
 }
 
@@ -268,37 +301,40 @@ SHARED_INLINE __u64 zeros_passed(__u64 bits, bool from_above)
 TRACE_FUNCTION trace_count_bits(struct tracer *t)
 {
 	TRACE_ENTER(t);
-	struct trace_value y = operand_y(t);
-	__u64 mask = size_mask(t->op.size), ones = y.bits & ~y.unknown & mask;
+	struct trace_op *op = &t->op;
+	struct trace_value y = operand_y(t, op);
+	__u64 mask = size_mask(op->size), ones = y.bits & ~y.unknown & mask;
 	__u64 is_zero = ~all_if_any(ones), unsure_if_zero = is_zero & all_if_any(y.unknown & mask);
-	bool from_above = t->op.aux;
-	__u64 counted = t->op.code == OP_COUNT_ONES ? mask : zeros_passed(ones, from_above) & mask;
-	struct trace_value count = { count_ones(t->op.code == OP_COUNT_ONES ? ones : counted),
+	bool from_above = op->aux;
+	__u64 counted = op->code == OP_COUNT_ONES ? mask : zeros_passed(ones, from_above) & mask;
+	struct trace_value count = { count_ones(op->code == OP_COUNT_ONES ? ones : counted),
 				     all_if_any(y.unknown & counted) };
 
-	if (t->op.code == OP_COUNT_ZEROS) {
-		write_with_flags(t, count, is_zero & FLAG_CARRY, unsure_if_zero & FLAG_CARRY);
+	if (op->code == OP_COUNT_ZEROS) {
+		write_with_flags(t, op, count, is_zero & FLAG_CARRY, unsure_if_zero & FLAG_CARRY);
 		return TRACE_NONE;
 	}
-	if (t->op.code == OP_BIT_INDEX) {
-		count.bits ^= (t->op.size * 8 - 1) & -(__u64)t->op.aux;
+	if (op->code == OP_BIT_INDEX) {
+		count.bits ^= (op->size * 8 - 1) & -(__u64)op->aux;
 		count.unknown |= is_zero;
 		/* For 0, some processors leave even the upper half of the register alone. */
 		if (count.unknown)
-			t->op.size = 8;
+			op->size = 8;
 	}
-	write_flags(t, is_zero & FLAG_ZERO, unsure_if_zero & FLAG_ZERO);
-	write_result(t, count);
+	write_flags(t, op, is_zero & FLAG_ZERO, unsure_if_zero & FLAG_ZERO);
+	write_result(t, op, count);
 	return TRACE_NONE;
 }
 
 TRACE_FUNCTION trace_swap_bytes(struct tracer *t)
 {
 	TRACE_ENTER(t);
-	struct trace_value y = operand_y(t);
-	__u32 spare = spare_bits(t->op.size);
+	const struct trace_op *op = &t->op;
+	struct trace_value y = operand_y(t, op);
+	__u32 spare = spare_bits(op->size);
 
-	write_result(t, (struct trace_value){ __builtin_bswap64(y.bits) >> spare,
-					      __builtin_bswap64(y.unknown) >> spare });
+	write_result(t, op,
+		     (struct trace_value){ __builtin_bswap64(y.bits) >> spare,
+					   __builtin_bswap64(y.unknown) >> spare });
 	return TRACE_NONE;
 }

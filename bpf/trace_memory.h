@@ -12,35 +12,36 @@ enum {
 
 typedef __u64 __attribute__((aligned(1), may_alias)) unaligned_word;
 
-SHARED_INLINE struct trace_region *region_at(struct tracer *t, __u32 number)
+SHARED_INLINE struct region_cache *cache_for(struct tracer *t, bool is_code)
 {
-	TRACE_OPAQUE(number);
-	return &t->regions[number % TRACE_REGIONS];
+	return is_code ? &t->code_regions : &t->data_regions;
 }
 
-/* This and the next return the number of the region that holds `addr`, or -1. */
-TRACE_FUNCTION trace_add_region(struct tracer *t, __u64 addr)
+/* Returns whether there is a mapping at `addr`. */
+TRACE_FUNCTION trace_add_region(struct tracer *t, __u64 addr, bool is_code)
 {
 	TRACE_ENTER(t);
-	/* When all are in use, the oldest goes, unless it is the one that is being run. */
-	__u32 number = t->region_count % TRACE_REGIONS;
-	__u32 skipped = t->region_count >= TRACE_REGIONS && number == t->code_region;
+	struct trace_region found;
+	struct region_cache *cache;
 
-	TRACE_OPAQUE(skipped);
-	number = (number + skipped) % TRACE_REGIONS;
-	if (!host_find_region(t, addr, region_at(t, number)))
-		return -1;
-	t->region_count += 1 + skipped;
-	return number;
+	if (!host_find_region(t, addr, &found))
+		return false;
+	cache = cache_for(t, is_code);
+	cache->regions[cache->count++ % TRACE_REGIONS] = found;
+	return true;
 }
 
-SHARED_INLINE int find_region(struct tracer *t, __u64 addr)
+SHARED_INLINE struct trace_region *find_region(struct tracer *t, __u64 addr, bool is_code)
 {
+	struct region_cache *cache = cache_for(t, is_code);
+
 	TRACE_ROLLED
-	for (__u32 i = 0; i < TRACE_REGIONS && i < t->region_count; i++)
-		if (addr - t->regions[i].start < t->regions[i].size)
-			return (int)i;
-	return trace_add_region(t, addr);
+	for (__u64 at = 0; at < TRACE_REGIONS && at < cache->count; at++)
+		if (addr - cache->regions[at].start < cache->regions[at].size)
+			return &cache->regions[at];
+	if (!trace_add_region(t, addr, is_code))
+		return NULL;
+	return &cache->regions[(cache->count - 1) % TRACE_REGIONS];
 }
 
 SHARED_INLINE __u8 *line_slot(struct tracer *t, __u64 line_addr, __u32 probe)
@@ -61,11 +62,8 @@ SHARED_INLINE int copy_line(struct tracer *t, __u64 line_addr)
 	if (t->line_count == TRACE_LINES)
 		return -TRACE_STORES_FULL;
 
-	int region = find_region(t, line_addr);
-	if (region < 0)
-		return -TRACE_UNREADABLE;
-
-	__u64 access = region_at(t, region)->access;
+	const struct trace_region *region = find_region(t, line_addr, false);
+	__u64 access = region ? region->access : 0;
 	struct trace_line *line = line_at(t, t->line_count + 1);
 	if (!(access & REGION_READ) || !host_read_line(t, line_addr, line->bits))
 		return -TRACE_UNREADABLE;
@@ -105,31 +103,26 @@ SHARED_INLINE int line_holding(struct tracer *t, __u64 addr)
 	return trace_find_line(t, line_addr);
 }
 
-/* Moves 1 to 8 bytes, all in one line, to or from t->datum. */
-SHARED_INLINE int access_in_line(struct tracer *t, __u64 addr, __u32 size, bool is_store)
+/* Moves 1 to 8 bytes, all in one line, to or from `datum`. */
+SHARED_INLINE int access_line(struct trace_line *line, __u64 addr, __u32 size,
+			      struct trace_value *datum, bool is_store)
 {
-	int number = line_holding(t, addr);
-
-	if (number < 0)
-		return -number;
-
-	struct trace_line *line = line_at(t, number);
 	unaligned_word *bits = (void *)&line->bits[addr % TRACE_LINE_BYTES];
 	unaligned_word *unknown = (void *)&line->unknown[addr % TRACE_LINE_BYTES];
 	__u64 mask = size_mask(size);
 
 	if (!is_store) {
-		t->datum = (struct trace_value){ *bits & mask, *unknown & mask };
+		*datum = (struct trace_value){ *bits & mask, *unknown & mask };
 		return TRACE_NONE;
 	}
 	if (!line->is_writable)
 		return TRACE_UNREADABLE;
-	*bits = choose_bits(mask, t->datum.bits, *bits);
-	*unknown = choose_bits(mask, t->datum.unknown, *unknown);
+	*bits = choose_bits(mask, datum->bits, *bits);
+	*unknown = choose_bits(mask, datum->unknown, *unknown);
 	return TRACE_NONE;
 }
 
-/* The same, wherever they lie: in two parts if they cross into another line. */
+/* Moves 1 to 8 bytes to or from t->datum, in two parts if they cross into another line. */
 TRACE_FUNCTION trace_access(struct tracer *t, __u64 addr, __u32 size, bool is_store)
 {
 	TRACE_ENTER(t);
@@ -142,7 +135,10 @@ TRACE_FUNCTION trace_access(struct tracer *t, __u64 addr, __u32 size, bool is_st
 		__u32 shift = done * 8 % 64;
 
 		t->datum = (struct trace_value){ stored.bits >> shift, stored.unknown >> shift };
-		int end = access_in_line(t, addr + done, amount, is_store);
+		int number = line_holding(t, addr + done);
+		int end = number < 0 ? -number
+				     : access_line(line_at(t, number), addr + done, amount,
+						   &t->datum, is_store);
 		if (end)
 			return end;
 		loaded.bits |= t->datum.bits << shift;
@@ -152,12 +148,4 @@ TRACE_FUNCTION trace_access(struct tracer *t, __u64 addr, __u32 size, bool is_st
 	}
 	t->datum = loaded;
 	return TRACE_NONE;
-}
-
-/* The same, without a call in the usual case. */
-SHARED_INLINE int access_memory(struct tracer *t, __u64 addr, __u32 size, bool is_store)
-{
-	if (addr % TRACE_LINE_BYTES + size > TRACE_LINE_BYTES)
-		return trace_access(t, addr, size, is_store);
-	return access_in_line(t, addr, size, is_store);
 }

@@ -65,7 +65,7 @@ enum trace_opcode {
 	OP_OR,
 	OP_XOR,
 	OP_FORGET, /* dst becomes unknown, as do the vectors whose bits are set in imm */
-	OP_EXTEND, /* dst = the low aux bytes of a, sign-extended */
+	OP_EXTEND, /* dst = the low aux bytes of a, sign-extended, and masked by imm */
 	OP_SELECT, /* dst = condition aux ? Y : a */
 
 	OP_STOP,   /* aux is the enum trace_end */
@@ -137,7 +137,7 @@ enum {
 	TRACE_POSITION_BITS = 22,
 	TRACE_POSITION_MASK = (1 << TRACE_POSITION_BITS) - 1,
 	TRACE_SLOTS_PER_OP = 2,
-	TRACE_MAX_PROBES = 24,
+	TRACE_MAX_PROBES = 48, /* which a table under half full all but never needs */
 };
 
 SHARED_INLINE __u32 trace_place_hash(__u32 place)

@@ -9,14 +9,13 @@
 
 SHARED_INLINE int enter_region(struct tracer *t, __u64 addr)
 {
-	int number = find_region(t, addr);
-	struct trace_region *region = region_at(t, number);
+	struct trace_region *region = find_region(t, addr, true);
 
-	if (number < 0)
+	if (!region)
 		return TRACE_UNREADABLE;
 	if (!(region->access & REGION_FIXED_CODE))
 		return TRACE_MUTABLE_CODE;
-	t->code_region = number;
+	t->code_file = region->file;
 	if (!region->span.size && !host_find_span(t, region))
 		return TRACE_NOT_DECODED;
 
@@ -68,11 +67,12 @@ TRACE_FUNCTION trace_go_to(struct tracer *t, __u64 addr)
 /* The index is large and cold, so a jump first tries where it went last time. */
 SHARED_INLINE int follow_hint(struct tracer *t, struct trace_op *jump, __u64 target)
 {
-	const struct trace_op *hinted = host_op(t, t->op.hint);
+	__u32 hint = *(volatile __u32 *)&jump->hint;
+	const struct trace_op *hinted = host_op(t, hint);
 
-	if (hinted && hinted->place == target - t->code_bias &&
-	    t->op.hint >= TRACE_FIRST_POSITION) {
-		t->position = t->op.hint;
+	if (hinted && hinted->place == target - t->code_bias && hint >= TRACE_FIRST_POSITION &&
+	    target - t->code_start < t->code_size) {
+		t->position = hint;
 		return TRACE_NONE;
 	}
 
@@ -82,49 +82,68 @@ SHARED_INLINE int follow_hint(struct tracer *t, struct trace_op *jump, __u64 tar
 	return end;
 }
 
-SHARED_INLINE int run_jump(struct tracer *t, struct trace_op *jump)
+SHARED_INLINE int run_jump(struct tracer *t, struct trace_op *op)
 {
-	const struct trace_value *base = scalar(t, t->op.a), *cx = &t->scalars[CPU_CX];
+	const struct trace_value *base = scalar(t, op->a), *cx = &t->scalars[CPU_CX];
 	struct trace_value taken = { true, 0 };
 
-	if (t->op.code == OP_BRANCH)
-		taken = test_condition(t);
-	else if (t->op.code == OP_BRANCH_IF_CLEAR)
+	if (op->code == OP_BRANCH)
+		taken = test_condition(t, op);
+	else if (op->code == OP_BRANCH_IF_CLEAR)
 		taken = (struct trace_value){ ~all_if_any(cx->bits), cx->unknown };
 	if (taken.unknown | base->unknown)
 		return TRACE_UNKNOWN_BRANCH;
 	if (!taken.bits)
 		return TRACE_NONE;
 
-	__u64 from = t->scalars[SCALAR_IP].bits, to = base->bits + t->op.imm;
+	__u64 from = t->scalars[SCALAR_IP].bits, to = base->bits + op->imm;
 	t->scalars[SCALAR_IP].bits = to;
-	if (t->op.dst) {
+	if (op->dst) {
 		t->records[~t->record_count % MAX_BRANCH_RECORDS] =
-			(struct branch_entry){ from, to, (__u64)t->op.dst << TRACE_TYPE_SHIFT };
+			(struct branch_entry){ from, to, (__u64)op->dst << TRACE_TYPE_SHIFT };
 		if (++t->record_count == MAX_BRANCH_RECORDS)
 			return TRACE_FULL;
 	}
-	return follow_hint(t, jump, to);
+	return follow_hint(t, op, to);
 }
 
-SHARED_INLINE int run_load_or_store(struct tracer *t)
+/* For an address that is not known, or that crosses into another line. */
+TRACE_FUNCTION trace_load_or_store(struct tracer *t)
 {
-	struct trace_value addr = operand_sum(t);
-	bool is_store = t->op.code == OP_STORE;
-	int end = TRACE_NONE;
+	TRACE_ENTER(t);
+	const struct trace_op *op = &t->op;
+	struct trace_value addr = operand_sum(t, op);
+	bool is_store = op->code == OP_STORE;
+	int end = is_store ? TRACE_UNKNOWN_STORE : TRACE_NONE;
 
-	t->datum = *scalar(t, t->op.dst);
-	if (!addr.unknown) {
-		end = access_memory(t, addr.bits, t->op.size, is_store);
-	} else if (is_store) {
-		return TRACE_UNKNOWN_STORE;
-	} else {
-		t->datum = (struct trace_value){ 0, size_mask(t->op.size) };
-		t->scalars[CPU_SP].unknown |= all_if_any(t->op.aux);
-	}
-	t->scalars[CPU_SP].bits += (__s8)t->op.aux;
+	t->datum = is_store ? *scalar(t, op->dst) : (struct trace_value){ 0, size_mask(op->size) };
+	if (addr.unknown)
+		t->scalars[CPU_SP].unknown |= all_if_any(op->aux);
+	else
+		end = trace_access(t, addr.bits, op->size, is_store);
 	if (!is_store)
-		*scalar(t, t->op.dst) = t->datum;
+		*scalar(t, op->dst) = t->datum;
+	t->scalars[CPU_SP].bits += (__s8)op->aux;
+	return end;
+}
+
+SHARED_INLINE int run_load_or_store(struct tracer *t, const struct trace_op *op)
+{
+	struct trace_value addr = operand_sum(t, op);
+
+	if (addr.unknown || addr.bits % TRACE_LINE_BYTES + op->size > TRACE_LINE_BYTES) {
+		t->op = *op;
+		return trace_load_or_store(t);
+	}
+
+	int number = line_holding(t, addr.bits);
+	if (number < 0)
+		return -number;
+
+	int end = access_line(line_at(t, number), addr.bits, op->size, scalar(t, op->dst),
+			      op->code == OP_STORE);
+	if (op->aux)
+		t->scalars[CPU_SP].bits += (__s8)op->aux;
 	return end;
 }
 
@@ -161,6 +180,10 @@ TRACE_FUNCTION trace_repeat(struct tracer *t)
 SHARED_INLINE int run_rare_op(struct tracer *t)
 {
 	switch (t->op.code) {
+	case OP_ADD ... OP_XOR:
+		return trace_arithmetic(t);
+	case OP_SELECT:
+		return trace_select(t);
 	case OP_STOP:
 		return t->op.aux;
 	case OP_REPEAT:
@@ -187,25 +210,22 @@ SHARED_INLINE int run_rare_op(struct tracer *t)
 
 SHARED_INLINE int run_op(struct tracer *t, struct trace_op *op)
 {
-	__u8 code = t->op.code;
+	__u8 code = op->code;
 
 	if (code <= OP_STORE)
-		return run_load_or_store(t);
+		return run_load_or_store(t, op);
 	if (code <= OP_BRANCH_IF_CLEAR)
 		return run_jump(t, op);
-	if (code == OP_ADDRESS) {
-		write_result(t, operand_sum(t));
-	} else if (code == OP_MOVE) {
-		write_result(t, operand_y(t));
-	} else if (code <= OP_XOR) {
-		run_arithmetic(t);
+	if (code <= OP_MOVE) {
+		write_result(t, op, code == OP_MOVE ? operand_y(t, op) : operand_sum(t, op));
 	} else if (code == OP_FORGET) {
-		scalar(t, t->op.dst)->unknown = ~0ULL;
-		t->live_vectors &= ~(__u64)(__u32)t->op.imm;
-		t->unknown_flags |= t->op.flags >> 4;
-	} else if (code <= OP_SELECT) {
-		write_result(t, code == OP_SELECT ? selected(t) : extended(t));
-	} else {
+		scalar(t, op->dst)->unknown = ~0ULL;
+		t->live_vectors &= ~(__u64)(__u32)op->imm;
+		t->unknown_flags |= op->flags >> 4;
+	} else if (code == OP_EXTEND) {
+		write_result(t, op, extended(t, op));
+	} else if (code > OP_XOR || !run_plain_arithmetic(t, op)) {
+		t->op = *op;
 		return run_rare_op(t);
 	}
 	return TRACE_NONE;
@@ -217,13 +237,7 @@ SHARED_INLINE int step(struct tracer *t)
 
 	if (!op)
 		return TRACE_UNMODELLED;
-	t->op = *op;
-
-	/* Code can run on past the end of a mapping, into one that has been patched. */
-	__u64 ip = t->code_bias + t->op.place;
-	if (ip - t->code_start >= t->code_size)
-		return trace_go_to(t, ip);
-	t->scalars[SCALAR_IP].bits = ip;
+	t->scalars[SCALAR_IP].bits = t->code_bias + op->place;
 	return run_op(t, op);
 }
 
@@ -265,7 +279,8 @@ SHARED_INLINE void trace_begin(struct tracer *t, const struct cpu_state *state)
 	t->flags = flags_from_x86(state->flags);
 	t->unknown_flags = FLAG_PARITY;
 	t->live_vectors = 1ULL << VECTOR_ZERO;
-	t->record_count = t->line_count = t->region_count = t->code_size = 0;
+	t->record_count = t->line_count = 0;
+	t->code_regions.count = t->code_size = 0;
 	t->end = state->flags & X86_DIRECTION_FLAG ? TRACE_UNMODELLED : trace_go_to(t, state->ip);
 }
 

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "bpf/abi.h"
+#include "bpf/trace_op.h"
 
 #ifdef __bpf__
 #define TRACE_FUNCTION __attribute__((noinline)) int
@@ -28,7 +29,7 @@
 
 enum {
 	TRACE_STEPS_PER_ROUND = 16,
-	TRACE_ROUNDS = 64,
+	TRACE_ROUNDS = 15,
 	TRACE_LINE_BYTES = 128,
 	TRACE_LINES = 64,
 	TRACE_LINE_SLOTS = 256,
@@ -67,29 +68,35 @@ enum {
 	TRACE_TYPE_SHIFT = 20 /* of the PERF_BR type in a record's flags */
 };
 
+struct region_cache {
+	__u64 count; /* ever added: when all are in use, the oldest is replaced */
+	struct trace_region regions[TRACE_REGIONS];
+};
+
 struct tracer {
-	struct trace_value scalars[SCALAR_COUNT];
-	struct trace_op op;	  /* the current one */
+	struct trace_op op;	  /* a copy of the current one, for global functions */
 	struct trace_value datum; /* a loaded value, one to store, or a result */
 	__u32 flags, unknown_flags;
 	__u32 position; /* of the next operation */
 	__u32 end;	/* enum trace_end */
-	__u32 record_count, line_count, region_count;
-	__u32 code_region;
-	__u64 code_start, code_size; /* the part of that region that has places */
+	__u32 record_count, line_count;
+	__u64 code_file;	     /* of the mapping last entered */
+	__u64 code_start, code_size; /* the part of it that has places */
 	__u64 code_bias;	     /* a runtime address less its place */
 	__u64 live_vectors;	     /* the others are wholly unknown, whatever they hold */
 
 	struct branch_entry records[MAX_BRANCH_RECORDS]; /* filled from the end: newest first */
-	struct trace_region regions[TRACE_REGIONS];
+	struct region_cache code_regions; /* code can be patched at any time, so each trace looks */
+	struct region_cache data_regions; /* kept until the host empties it */
 	__u64 line_slots[TRACE_LINE_SLOTS / 8]; /* bytes: a hash table of line numbers, from 1 */
 	struct trace_line lines[TRACE_LINES];
+	struct trace_value scalars[256]; /* so that any byte is a valid index */
 	struct trace_value vectors[VECTOR_COUNT][VECTOR_LANES];
 };
 
-SHARED_INLINE struct trace_value *scalar(struct tracer *t, __u32 number)
+SHARED_INLINE struct trace_value *scalar(struct tracer *t, __u8 number)
 {
-	return &t->scalars[number % SCALAR_COUNT];
+	return &t->scalars[number];
 }
 
 /*

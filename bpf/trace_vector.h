@@ -116,15 +116,16 @@ TRACE_FUNCTION trace_lane_from_scalars(struct tracer *t, __u32 lane)
 
 SHARED_INLINE int compute_lane(struct tracer *t, __u32 lane)
 {
-	struct trace_value addr = operand_sum(t);
+	const struct trace_op *op = &t->op;
+	struct trace_value addr = operand_sum(t, op);
 
-	switch (t->op.code) {
+	switch (op->code) {
 	case OP_VECTOR_LOAD:
 		t->datum.unknown = ~0ULL;
 		return addr.unknown ? TRACE_NONE
 				    : trace_access(t, addr.bits + lane * 8ULL, 8, false);
 	case OP_VECTOR_MOVE:
-		t->datum = read_lane(t, t->op.a, lane);
+		t->datum = read_lane(t, op->a, lane);
 		return TRACE_NONE;
 	case OP_VECTOR_PACK ... OP_VECTOR_BROADCAST:
 		return trace_lane_from_scalars(t, lane);
@@ -160,12 +161,13 @@ TRACE_FUNCTION trace_write_vector(struct tracer *t)
 TRACE_FUNCTION trace_store_vector(struct tracer *t)
 {
 	TRACE_ENTER(t);
-	struct trace_value addr = operand_sum(t);
+	const struct trace_op *op = &t->op;
+	struct trace_value addr = operand_sum(t, op);
 	int end = addr.unknown ? TRACE_UNKNOWN_STORE : TRACE_NONE;
 
 	TRACE_ROLLED
-	for (__u32 lane = 0; lane < VECTOR_LANES && lane * 8 < t->op.size && !end; lane++) {
-		t->datum = read_lane(t, t->op.dst, lane);
+	for (__u32 lane = 0; lane < VECTOR_LANES && lane * 8 < op->size && !end; lane++) {
+		t->datum = read_lane(t, op->dst, lane);
 		end = trace_access(t, addr.bits + lane * 8ULL, 8, true);
 	}
 	return end;

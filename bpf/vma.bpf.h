@@ -6,7 +6,13 @@
  */
 #pragma once
 
-#include "bpf/sampler.bpf.h"
+#include <linux/bpf.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/types.h"
+#include "vmlinux/vmlinux.h"
 
 /* A node is its parent, then the last address of each child but one, then the children. */
 enum {

@@ -96,7 +96,12 @@ struct maple_tree {
 	void *ma_root;
 };
 
+typedef struct {
+	unsigned int sequence;
+} seqcount_t;
+
 struct mm_struct {
+	seqcount_t mm_lock_seq; /* absent from Linux 6.1 */
 	struct maple_tree mm_mt;
 	unsigned long end_code;
 	unsigned long start_stack;

@@ -118,6 +118,7 @@ void process_tracer_free(struct process_tracer *host)
 	process_tracer_forget_code(host);
 	arrfree(host->code);
 	arrfree(host->mappings);
+	op_table_clear(&host->table);
 	free(host->table.ops);
 	free(host->table.slots);
 	free(host);
@@ -126,6 +127,7 @@ void process_tracer_free(struct process_tracer *host)
 void process_tracer_forget_mappings(struct process_tracer *host)
 {
 	arrclear(host->mappings);
+	host->tracer.data_regions.count = 0;
 }
 
 /* The next copy gets new places, so what the table holds is simply never found again. */
@@ -139,7 +141,8 @@ void process_tracer_forget_code(struct process_tracer *host)
 static bool translate_missing_code(struct process_tracer *host)
 {
 	struct tracer *t = &host->tracer;
-	const struct copied_code *code = code_of(host, region_at(t, t->code_region));
+	const struct copied_code *code =
+		code_of(host, find_region(t, t->scalars[SCALAR_IP].bits, true));
 	struct x86_code segment = { code->bytes, code->span.size, code->span.base, false };
 
 	return op_table_explore(&host->table, &segment, t->scalars[SCALAR_IP].bits - t->code_bias,

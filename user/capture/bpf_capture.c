@@ -33,8 +33,8 @@ int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture
 	const struct bpf_handles *handles = bpf_programs_handles(capture->programs);
 	capture->rows = row_upload_new(handles->rows, handles->rules);
 	capture->publisher = publisher_new(handles->spaces, capture->rows);
-	if (handles->op_capacity && code_feed_open(handles, &capture->code, err) < 0)
-		return -1;
+	if (config->info->branch_source == BRANCH_SOURCE_EMULATED)
+		capture->code = code_feed_new(handles, config->record->branch_interval);
 	if (config->record->off_cpu) {
 		struct event_info event = { .name = xstrdup("off-cpu"),
 					    .flags = EVENT_COUNTS_NS | EVENT_OFF_CPU };
@@ -101,13 +101,9 @@ static void deliver_sample(struct bpf_capture *capture, const struct sample_reco
 	publisher_check(capture->publisher, record, &sample.event.sample);
 	capture->config.feed(capture->config.feed_context, &sample.event);
 
-	bool is_traced = sample.event.sample.trace_end != TRACE_NONE;
-	if (!sample.event.sample.copy && !is_traced)
-		return;
-
 	struct address_space *space = tasks_space(resolver_tasks(resolver), (pid_t)record->pid);
-	if (is_traced && !capture->stopped_ns)
-		code_feed_take(capture->code, space, &sample.event.sample, sample.branches);
+	if (capture->code && !capture->stopped_ns)
+		code_feed_take(capture->code, space, &sample.event, sample.branches);
 	if (!sample.event.sample.copy)
 		return;
 

@@ -20,9 +20,6 @@ enum {
 	MIN_RING_BYTES = 8 << 20,
 	RING_BYTES_PER_CPU = 512 << 10,
 	MAX_RING_BYTES = 64 << 20,
-	/* The emulator's table takes 24 bytes an operation. Fewer traces call for less code. */
-	OPS_FOR_ALL_SAMPLES = 1 << 20,
-	OPS_FOR_SOME_SAMPLES = 1 << 18,
 };
 
 struct bpf_programs {
@@ -98,14 +95,8 @@ static void configure_branches(struct sample_bpf *skeleton, const struct record_
 
 	if (source != BRANCH_SOURCE_NONE)
 		settings->branch_interval = config->branch_interval;
-	if (source != BRANCH_SOURCE_EMULATED)
-		return;
-	settings->op_capacity =
-		config->branch_interval == 1 ? OPS_FOR_ALL_SAMPLES : OPS_FOR_SOME_SAMPLES;
-	bpf_map__set_max_entries(skeleton->maps.code_spans, MAX_CODE_FILES);
-	bpf_map__set_max_entries(skeleton->maps.code_ops, settings->op_capacity);
-	bpf_map__set_max_entries(skeleton->maps.code_slots, settings->op_capacity);
-	bpf_map__set_max_entries(skeleton->maps.emulators, settings->cpu_count);
+	settings->emulates_branches = source == BRANCH_SOURCE_EMULATED;
+	bpf_map__set_max_entries(skeleton->maps.exchanges, settings->cpu_count);
 }
 
 static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
@@ -117,10 +108,8 @@ static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
 		.spaces = bpf_map__fd(skeleton->maps.spaces),
 		.rows = bpf_map__fd(skeleton->maps.rows),
 		.waits = bpf_map__fd(skeleton->maps.waits),
-		.code_spans = bpf_map__fd(skeleton->maps.code_spans),
-		.code_ops = bpf_map__fd(skeleton->maps.code_ops),
-		.code_slots = bpf_map__fd(skeleton->maps.code_slots),
-		.op_capacity = skeleton->rodata->settings.op_capacity,
+		.exchanges = bpf_map__fd(skeleton->maps.exchanges),
+		.emulator_slot = bpf_map__fd(skeleton->maps.emulator_slot),
 		.rules = skeleton->bss->rules,
 		.losses = skeleton->bss->losses,
 	};

@@ -10,8 +10,7 @@ struct bpf_handles {
 	int sample_program;
 	int sample_ring, wait_ring;
 	int spaces, rows, waits;
-	int code_spans, code_ops, code_slots;
-	uint32_t op_capacity; /* 0 unless branches are emulated */
+	int exchanges, emulator_slot;
 	struct unwind_rule *rules;
 	const volatile __u64 *losses; /* by enum loss_cause */
 };

@@ -1,68 +1,66 @@
 #include "capture/code_feed.h"
 
-#include <bpf/bpf.h>
 #include <inttypes.h>
-#include <sys/mman.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/idmap.h"
-#include "capture/op_table.h"
+#include "capture/emulator_program.h"
 
-/* A trace returns into its callers, so they are translated along with the code that it missed. */
 enum {
-	MISS_BUDGET = 512,
-	CALLER_BUDGET = 128,
-	CALLER_COUNT = 4,
+	/* The table takes 24 bytes an operation. Fewer traces call for less code. */
+	OPS_FOR_ALL_SAMPLES = 1 << 21,
+	OPS_FOR_SOME_SAMPLES = 1 << 18,
+
+	/* In instructions, which take a quarter of a microsecond each. */
+	MISS_BUDGET = 1024,
+	FRAME_BUDGET = 384,
+	SAVED_ALLOWANCE = 1 << 15,
+	ALLOWANCE_PER_MS = 512, /* if all samples are traced */
+
+	FRAMES_FOLLOWED = 3,
 	MIN_TRACES_TO_JUDGE = 32,
 };
 
 struct code_feed {
-	int spans_fd;
-	struct op_table table;
+	const struct bpf_handles *sampler;
+	uint32_t interval;
+	struct emulator_program *program; /* NULL until it is wanted */
+	struct error load_error;	  /* empty unless it could not be loaded */
+	struct op_table *table;
 	struct trace_span *spans; /* growable array, by object index; all zeros if there is none */
 	struct idmap published;	  /* the identities of the files that BPF has spans for */
-	uint64_t instructions, traces, blind_traces, traces_left_out;
+	int64_t allowance;	  /* how many instructions may be translated now */
+	uint64_t allowance_ms;	  /* when that was last raised */
+	uint64_t instructions, blind_traces, traces_left_out;
 };
 
-static void *map_array(int fd, size_t size)
+static void load_program(struct code_feed *feed)
 {
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	uint32_t capacity = feed->interval == 1 ? OPS_FOR_ALL_SAMPLES : OPS_FOR_SOME_SAMPLES;
 
-	return memory == MAP_FAILED ? NULL : memory;
+	if (feed->program || feed->load_error.message[0])
+		return;
+	if (emulator_program_load(feed->sampler, capacity, &feed->program, &feed->load_error) == 0)
+		feed->table = emulator_program_table(feed->program);
 }
 
-static size_t ops_bytes(const struct op_table *table)
+struct code_feed *code_feed_new(const struct bpf_handles *sampler, uint32_t interval)
 {
-	return table->capacity * sizeof(*table->ops);
-}
+	struct code_feed *feed = NEW(struct code_feed);
 
-static size_t slots_bytes(const struct op_table *table)
-{
-	return table->capacity * sizeof(*table->slots) * TRACE_SLOTS_PER_OP;
-}
-
-int code_feed_open(const struct bpf_handles *handles, struct code_feed **out, struct error *err)
-{
-	struct code_feed *feed = *out = NEW(struct code_feed);
-	struct op_table *table = &feed->table;
-
-	feed->spans_fd = handles->code_spans;
-	table->capacity = handles->op_capacity;
-	table->ops = map_array(handles->code_ops, ops_bytes(table));
-	table->slots = map_array(handles->code_slots, slots_bytes(table));
-	if (!table->ops || !table->slots)
-		return error_from_errno(err, "cannot map the branch emulator's table");
-	return 0;
+	feed->sampler = sampler;
+	feed->interval = interval;
+	if (interval == 1)
+		load_program(feed);
+	return feed;
 }
 
 void code_feed_free(struct code_feed *feed)
 {
 	if (!feed)
 		return;
-	if (feed->table.ops)
-		munmap(feed->table.ops, ops_bytes(&feed->table));
-	if (feed->table.slots)
-		munmap(feed->table.slots, slots_bytes(&feed->table));
+	emulator_program_free(feed->program);
 	arrfree(feed->spans);
 	idmap_clear(&feed->published);
 	free(feed);
@@ -85,7 +83,7 @@ static struct trace_span span_of(struct code_feed *feed, const struct object *ob
 	while (arrlenu(feed->spans) <= index)
 		arrput(feed->spans, (struct trace_span){ 0 });
 	if (!feed->spans[index].size)
-		op_table_new_span(&feed->table, code_end_offset(object), &feed->spans[index]);
+		op_table_new_span(feed->table, code_end_offset(object), &feed->spans[index]);
 	return feed->spans[index];
 }
 
@@ -135,51 +133,95 @@ static bool is_what_bpf_saw(const struct located_code *code, const struct branch
 static void publish_file(struct code_feed *feed, const struct located_code *code,
 			 const struct branch_part *trace)
 {
-	if (idmap_get(&feed->published, trace->file) != NO_ID || !is_what_bpf_saw(code, trace))
+	if (!trace->file || idmap_get(&feed->published, trace->file) != NO_ID ||
+	    !is_what_bpf_saw(code, trace))
 		return;
-	if (bpf_map_update_elem(feed->spans_fd, &trace->file, &code->span, BPF_ANY) == 0)
+	if (emulator_program_add_file(feed->program, trace->file, code->span))
 		*idmap_slot(&feed->published, trace->file) = true;
 	else
-		feed->table.is_full = true;
+		feed->table->is_full = true;
 }
 
 static void explore(struct code_feed *feed, const struct located_code *code, size_t budget)
 {
-	feed->instructions += op_table_explore(&feed->table, &code->segment, code->place, budget);
+	size_t count = op_table_explore(feed->table, &code->segment, code->place, budget);
+
+	feed->instructions += count;
+	feed->allowance -= (int64_t)count;
 }
 
-void code_feed_take(struct code_feed *feed, struct address_space *space,
-		    const struct raw_sample *sample, const struct branch_part *trace)
+/* However much code the target runs, translating it takes a bounded share of our time. */
+static void raise_allowance(struct code_feed *feed, uint64_t time_ns)
+{
+	uint64_t now_ms = MAX(time_ns / NS_PER_MS, feed->allowance_ms);
+
+	feed->allowance +=
+		(int64_t)((now_ms - feed->allowance_ms) * ALLOWANCE_PER_MS / feed->interval);
+	feed->allowance = MIN(feed->allowance, SAVED_ALLOWANCE);
+	feed->allowance_ms = now_ms;
+}
+
+static void follow_miss(struct code_feed *feed, struct address_space *space,
+			const struct branch_part *trace)
 {
 	struct located_code code;
 
-	feed->traces++;
-	feed->blind_traces += trace->end == TRACE_UNREADABLE && !trace->count;
-	if (trace->end != TRACE_NOT_DECODED)
+	feed->traces_left_out += feed->table->is_full;
+	if (!locate(feed, space, trace->stop_addr, &code))
 		return;
-	feed->traces_left_out += feed->table.is_full;
-	if (locate(feed, space, trace->stop_addr, &code)) {
+	if (feed->allowance > -SAVED_ALLOWANCE)
 		explore(feed, &code, MISS_BUDGET);
-		publish_file(feed, &code, trace);
-	}
-	for (uint32_t i = 1; i < sample->user_depth && i <= CALLER_COUNT; i++)
+	publish_file(feed, &code, trace);
+}
+
+/* Later traces will start where samples fall, and return into the same callers. */
+static void follow_stack(struct code_feed *feed, struct address_space *space,
+			 const struct raw_sample *sample)
+{
+	struct located_code code;
+
+	for (uint32_t i = 0; i < MIN(sample->user_depth, FRAMES_FOLLOWED) && feed->allowance > 0;
+	     i++)
 		if (locate(feed, space, sample->user_chain[i], &code))
-			explore(feed, &code, CALLER_BUDGET);
+			explore(feed, &code, FRAME_BUDGET);
+}
+
+void code_feed_take(struct code_feed *feed, struct address_space *space, const struct event *sample,
+		    const struct branch_part *trace)
+{
+	if (trace) {
+		load_program(feed);
+		feed->blind_traces += trace->end == TRACE_UNREADABLE && !trace->count;
+	}
+	if (!feed->program)
+		return;
+	raise_allowance(feed, sample->time_ns);
+	if (trace && trace->end == TRACE_NOT_DECODED)
+		follow_miss(feed, space, trace);
+	if (!feed->table->is_full)
+		follow_stack(feed, space, &sample->sample);
 }
 
 void code_feed_describe(const struct code_feed *feed, struct capture_info *info)
 {
-	AUTO_FREE char *amount =
-		xasprintf("%" PRIu64 " instructions, in %" PRIu32 " of %" PRIu32 " operations",
-			  feed->instructions, feed->table.count, feed->table.capacity);
+	if (feed->load_error.message[0])
+		arrput(info->notes,
+		       xasprintf("No branches were traced: %s.", feed->load_error.message));
+	if (!feed->program)
+		return;
 
+	AUTO_FREE char *amount = xasprintf("%" PRIu64 " instructions in %" PRIu32 " of %" PRIu32
+					   " operations; %" PRIu64 " traces ended for want of room",
+					   feed->instructions, feed->table->count,
+					   feed->table->capacity, feed->traces_left_out);
 	capture_info_add_fact(info, "translated code", amount);
-	if (feed->traces_left_out)
+	/* A recording that did not ask for branches is not troubled with this in every report. */
+	if (feed->traces_left_out && feed->interval == 1)
 		arrput(info->notes,
 		       xasprintf("The branch emulator's table of code filled up; %" PRIu64
 				 " traces then ended at code that was left out.",
 				 feed->traces_left_out));
-	if (feed->traces >= MIN_TRACES_TO_JUDGE && feed->blind_traces == feed->traces)
+	if (feed->blind_traces >= MIN_TRACES_TO_JUDGE && !kh_size(&feed->published.table))
 		arrput(info->notes,
 		       xstrdup("No branches were traced: the emulator could not read this "
 			       "kernel's list of mappings."));

@@ -1,4 +1,6 @@
-/* Keeps the BPF emulator supplied with translated code, by following up where its traces ran out.
+/*
+ * Keeps the branch emulator supplied with translated code, by following up where samples fell and
+ * where traces ran out. The emulator itself is loaded when the first trace is wanted.
  */
 #pragma once
 
@@ -6,13 +8,13 @@
 
 struct code_feed;
 
-int code_feed_open(const struct bpf_handles *handles, struct code_feed **out, struct error *err);
+/* One sample in `interval` is traced. `sampler` is borrowed. */
+struct code_feed *code_feed_new(const struct bpf_handles *sampler, uint32_t interval);
 void code_feed_free(struct code_feed *feed);
 
-/* To be shown every traced sample, with its process's mappings as they were at its time. */
-void code_feed_take(struct code_feed *feed, struct address_space *space,
-		    const struct raw_sample *sample, const struct branch_part *trace);
+/* To be shown every sample, with its process's mappings. `trace` is NULL if it has none. */
+void code_feed_take(struct code_feed *feed, struct address_space *space, const struct event *sample,
+		    const struct branch_part *trace);
 
-/* Adds what a reader should know: how much was translated, and whether anything stood in the way.
- */
+/* Adds what a reader should know: how much was translated, and what stood in the way. */
 void code_feed_describe(const struct code_feed *feed, struct capture_info *info);

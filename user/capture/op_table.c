@@ -1,59 +1,76 @@
 #include "capture/op_table.h"
 
 #include "base/array.h"
-#include "bpf/trace_end.h"
+#include "bpf/abi.h"
 #include "capture/translate.h"
 
 enum {
-	MAX_RUN_INSTRUCTIONS = 256
+	MAX_RUN_INSTRUCTIONS = 256,
+	MAX_FUNCTION_INSTRUCTIONS = 1 << 14,
+	NEAR_BYTES = 1 << 16,
 };
+
+struct page_marks {
+	uint8_t bits[PAGE_BYTES / 8];
+};
+
+/* Places that are waiting to be translated, in growable arrays. */
+struct frontier {
+	uint64_t *near;	     /* likely to be in the same function */
+	uint64_t *functions; /* oldest first */
+};
+
+void op_table_clear(struct op_table *table)
+{
+	idmap_clear(&table->page_numbers);
+	arrfree(table->pages);
+}
 
 bool op_table_new_span(struct op_table *table, uint64_t size, struct trace_span *out)
 {
-	if (size > UINT32_MAX - table->used_places) {
+	if (size > ((UINT32_MAX - table->used_places) & -PAGE_BYTES)) {
 		table->is_full = true;
 		return false;
 	}
+	size = roundup(size, PAGE_BYTES);
 	*out = (struct trace_span){ .base = table->used_places, .size = size };
 	table->used_places += size;
 	return true;
 }
 
-/* The slot that holds `place`, or else is free for it; NULL if BPF would not look so far. */
-static uint32_t *slot_for(const struct op_table *table, uint32_t place)
+/* Valid until the next call. */
+static struct page_marks *marks_of(struct op_table *table, uint32_t place)
 {
-	uint32_t hash = trace_place_hash(place), mask = table->capacity * TRACE_SLOTS_PER_OP - 1;
+	uint32_t *number = idmap_slot(&table->page_numbers, place / PAGE_BYTES);
+
+	if (*number == NO_ID) {
+		*number = arrlenu(table->pages);
+		arrput(table->pages, (struct page_marks){ 0 });
+	}
+	return &table->pages[*number];
+}
+
+static bool is_marked(const struct page_marks *marks, uint32_t place)
+{
+	return marks->bits[place % PAGE_BYTES / 8] >> place % 8 & 1;
+}
+
+static uint32_t *slot_at(const struct op_table *table, uint32_t hash)
+{
+	return &table->slots[hash & (table->capacity * TRACE_SLOTS_PER_OP - 1)];
+}
+
+static void add_to_index(struct op_table *table, uint32_t position)
+{
+	uint32_t hash = trace_place_hash(table->ops[position].place);
 
 	for (uint32_t probe = 0; probe < TRACE_MAX_PROBES; probe++) {
-		uint32_t *slot = &table->slots[(hash + probe) & mask];
-		uint32_t position = *slot & TRACE_POSITION_MASK;
+		uint32_t *slot = slot_at(table, hash + probe);
 
-		if (!*slot ||
-		    (*slot == trace_slot(hash, position) && table->ops[position].place == place))
-			return slot;
-	}
-	return NULL;
-}
-
-uint32_t op_table_find(const struct op_table *table, uint32_t place)
-{
-	const uint32_t *slot = slot_for(table, place);
-
-	return slot ? *slot & TRACE_POSITION_MASK : 0;
-}
-
-/* A run is indexed only once it is whole, since BPF may enter it at once. */
-static void index_run(struct op_table *table, const uint32_t *positions, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		uint32_t place = table->ops[positions[i]].place;
-		uint32_t *slot = slot_for(table, place);
-
-		if (slot)
-			__atomic_store_n(slot, trace_slot(trace_place_hash(place), positions[i]),
-					 __ATOMIC_RELEASE);
-		else
-			table->is_full = true;
+		if (!*slot) {
+			__atomic_store_n(slot, trace_slot(hash, position), __ATOMIC_RELEASE);
+			return;
+		}
 	}
 }
 
@@ -65,9 +82,20 @@ static bool has_room_for_instruction(struct op_table *table)
 	return has_room;
 }
 
+/* A conditional branch that leads far away leads to code that the compiler set aside as cold. */
+static void add_target(struct frontier *frontier, const struct x86_instruction *instruction)
+{
+	bool is_near = instruction->target - instruction->addr + NEAR_BYTES < 2 * NEAR_BYTES;
+
+	if (is_near && instruction->flow != FLOW_CALL)
+		arrput(frontier->near, instruction->target);
+	else if (instruction->flow != FLOW_CONDITIONAL)
+		arrput(frontier->functions, instruction->target);
+}
+
 /* Appends one instruction's operations, and queues where it leads. Returns its length, or 0. */
 static uint32_t translate_at(struct op_table *table, const struct x86_code *code, uint32_t place,
-			     uint64_t **queue)
+			     struct frontier *frontier)
 {
 	struct x86_instruction instruction;
 
@@ -79,10 +107,10 @@ static uint32_t translate_at(struct op_table *table, const struct x86_code *code
 	}
 	table->count += translate_instruction(&instruction, &table->ops[table->count]);
 	if (instruction.target)
-		arrput(*queue, instruction.target);
+		add_target(frontier, &instruction);
 	switch (instruction.flow) {
 	case FLOW_INDIRECT_JUMP: /* the cases of a jump table tend to follow it */
-		arrput(*queue, place + instruction.length);
+		arrput(frontier->near, place + instruction.length);
 		return 0;
 	case FLOW_JUMP:
 	case FLOW_RETURN:
@@ -93,45 +121,69 @@ static uint32_t translate_at(struct op_table *table, const struct x86_code *code
 	}
 }
 
-static bool needs_translation(const struct op_table *table, const struct x86_code *code,
-			      uint64_t place)
+static bool needs_translation(struct op_table *table, const struct x86_code *code, uint64_t place)
 {
-	return place - code->addr < code->size && !op_table_find(table, place);
+	return place - code->addr < code->size && !is_marked(marks_of(table, place), place);
 }
 
-/* Translates straight-line code, as far as a jump or as code that is there already. */
+/*
+ * Translates straight-line code, as far as a jump or as code that is there already. It jumps to the
+ * next page too, which makes the interpreter check that the same mapping goes on there.
+ */
 static size_t translate_run(struct op_table *table, const struct x86_code *code, uint32_t place,
-			    uint64_t **queue)
+			    struct frontier *frontier)
 {
-	uint32_t positions[MAX_RUN_INSTRUCTIONS], length = 0;
+	struct page_marks *marks = marks_of(table, place);
+	uint32_t positions[MAX_RUN_INSTRUCTIONS], length = 0, page = place / PAGE_BYTES;
 	size_t count = 0;
 
-	while (count < MAX_RUN_INSTRUCTIONS && needs_translation(table, code, place) &&
-	       has_room_for_instruction(table)) {
+	while (count < MAX_RUN_INSTRUCTIONS && place / PAGE_BYTES == page &&
+	       !is_marked(marks, place) && has_room_for_instruction(table)) {
+		__builtin_prefetch(slot_at(table, trace_place_hash(place)));
+		marks->bits[place % PAGE_BYTES / 8] |= 1 << place % 8;
 		positions[count++] = table->count;
-		length = translate_at(table, code, place, queue);
+		length = translate_at(table, code, place, frontier);
 		if (!length)
 			break;
 		place += length;
 	}
 	if (length) {
 		table->ops[table->count++] = translate_continuation(place);
-		arrput(*queue, place);
+		arrput(frontier->near, place);
 	}
-	index_run(table, positions, count);
+	/* Only now that the run is whole, since BPF may enter it at once. */
+	for (size_t i = 0; i < count; i++)
+		add_to_index(table, positions[i]);
+	return count;
+}
+
+/* A function is finished once begun: each branch that leads out of translated code loses traces. */
+static size_t translate_function(struct op_table *table, const struct x86_code *code,
+				 uint64_t place, struct frontier *frontier)
+{
+	size_t count = 0;
+
+	arrclear(frontier->near);
+	arrput(frontier->near, place);
+	for (size_t i = 0; i < arrlenu(frontier->near) && count < MAX_FUNCTION_INSTRUCTIONS; i++)
+		if (needs_translation(table, code, frontier->near[i]))
+			count += translate_run(table, code, frontier->near[i], frontier);
 	return count;
 }
 
 size_t op_table_explore(struct op_table *table, const struct x86_code *code, uint32_t place,
 			size_t budget)
 {
-	AUTO_ARRAY uint64_t *queue = NULL;
-	size_t translated = 0;
+	struct frontier frontier = { 0 };
+	size_t count = 0;
 
+	if (!needs_translation(table, code, place))
+		return 0;
 	table->count = MAX(table->count, TRACE_FIRST_POSITION);
-	arrput(queue, place);
-	for (size_t i = 0; i < arrlenu(queue) && translated < budget; i++)
-		if (needs_translation(table, code, queue[i]))
-			translated += translate_run(table, code, queue[i], &queue);
-	return translated;
+	arrput(frontier.functions, place);
+	for (size_t i = 0; i < arrlenu(frontier.functions) && count < budget; i++)
+		count += translate_function(table, code, frontier.functions[i], &frontier);
+	arrfree(frontier.near);
+	arrfree(frontier.functions);
+	return count;
 }

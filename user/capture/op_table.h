@@ -5,9 +5,11 @@
  */
 #pragma once
 
+#include "base/idmap.h"
 #include "binary/x86.h"
 #include "bpf/trace_op.h"
 
+/* The caller sets the first three, and leaves the rest zero. */
 struct op_table {
 	struct trace_op *ops;
 	uint32_t *slots;   /* TRACE_SLOTS_PER_OP for each operation, all 0 at first */
@@ -15,17 +17,22 @@ struct op_table {
 	uint32_t count;
 	uint32_t used_places;
 	bool is_full; /* some code has been left out for want of room */
+
+	/* Which places are translated. Asking the index would miss the cache each time. */
+	struct idmap page_numbers;
+	struct page_marks *pages; /* growable array */
 };
+
+/* Frees all but the caller's memory. */
+void op_table_clear(struct op_table *table);
 
 /* Gives places to the first `size` bytes of a file. */
 bool op_table_new_span(struct op_table *table, uint64_t size, struct trace_span *out);
 
-/* The position of the first operation at `place`, or 0. */
-uint32_t op_table_find(const struct op_table *table, uint32_t place);
-
 /*
- * Translates from `place` onward, nearest code first, until about `budget` instructions have been
- * added. The addresses of `code` are places. Returns the number added.
+ * Translates the rest of the function at `place`, then the functions that it calls, nearest first,
+ * until `budget` instructions have been added. The addresses of `code` are places. Returns how
+ * many.
  */
 size_t op_table_explore(struct op_table *table, const struct x86_code *code, uint32_t place,
 			size_t budget);

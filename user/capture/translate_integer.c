@@ -54,19 +54,20 @@ static void move(struct translation *tr, struct integer_form form)
 static void zero_extend(struct translation *tr, struct integer_form form UNUSED)
 {
 	if (!load_directly(tr))
-		EMIT(tr, OP_AND, .size = tr->size, .dst = translation_target(tr, FIRST),
-		     .a = translation_read(tr, SECOND), .imm = (1 << SECOND->size) - 1);
+		EMIT(tr, OP_EXTEND, .size = tr->size, .dst = translation_target(tr, FIRST),
+		     .a = translation_read(tr, SECOND), .imm = (1 << SECOND->size) - 1, .aux = 8);
 }
 
 static void sign_extend(struct translation *tr, struct integer_form form UNUSED)
 {
 	EMIT(tr, OP_EXTEND, .size = tr->size, .dst = translation_target(tr, FIRST),
-	     .a = translation_read(tr, SECOND), .aux = operand_size(SECOND));
+	     .a = translation_read(tr, SECOND), .imm = -1, .aux = operand_size(SECOND));
 }
 
 static void widen_ax(struct translation *tr, struct integer_form form)
 {
-	EMIT(tr, OP_EXTEND, .size = form.aux * 2, .dst = CPU_AX, .a = CPU_AX, .aux = form.aux);
+	EMIT(tr, OP_EXTEND, .size = form.aux * 2, .dst = CPU_AX, .a = CPU_AX, .imm = -1,
+	     .aux = form.aux);
 }
 
 static void sign_to_dx(struct translation *tr, struct integer_form form)
@@ -83,6 +84,13 @@ static void load_address(struct translation *tr, struct integer_form form)
 static void unary(struct translation *tr, struct integer_form form)
 {
 	compute(tr, form, SCALAR_ZERO, LAST);
+}
+
+/* A CPU from before these instructions runs them as bsf and bsr. */
+static void count_zeros(struct translation *tr, struct integer_form form)
+{
+	tr->failed |= !__builtin_cpu_supports("bmi");
+	unary(tr, form);
 }
 
 static void swap_bytes(struct translation *tr, struct integer_form form)
@@ -190,7 +198,7 @@ static void push(struct translation *tr, struct integer_form form UNUSED)
 
 static void pop_into(struct translation *tr, uint8_t dst)
 {
-	tr->failed |= tr->instruction->decoded.operand_width != 64;
+	tr->failed |= tr->instruction->decoded.operand_width != 64 || dst == CPU_SP;
 	EMIT(tr, OP_LOAD, .size = 8, .dst = dst, .a = CPU_SP, .aux = 8);
 }
 
@@ -309,7 +317,7 @@ static const struct integer_form forms[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	[ZYDIS_MNEMONIC_CLD] = { nothing, OP_FORGET, 0 }, /* no trace runs with that flag set */
 	[ZYDIS_MNEMONIC_MOV] = { move, OP_MOVE, 0 },
 	[ZYDIS_MNEMONIC_MOVNTI] = { move, OP_MOVE, 0 },
-	[ZYDIS_MNEMONIC_MOVZX] = { zero_extend, OP_AND, 0 },
+	[ZYDIS_MNEMONIC_MOVZX] = { zero_extend, OP_EXTEND, 0 },
 	[ZYDIS_MNEMONIC_MOVSX] = { sign_extend, OP_EXTEND, 0 },
 	[ZYDIS_MNEMONIC_MOVSXD] = { sign_extend, OP_EXTEND, 0 },
 	[ZYDIS_MNEMONIC_CBW] = { widen_ax, OP_EXTEND, 1 },
@@ -365,8 +373,8 @@ static const struct integer_form forms[ZYDIS_MNEMONIC_MAX_VALUE + 1] = {
 	[ZYDIS_MNEMONIC_BLSI] = { lowest_bit, OP_AND, true },
 	[ZYDIS_MNEMONIC_BZHI] = { zero_high_bits, OP_AND, 0 },
 	[ZYDIS_MNEMONIC_POPCNT] = { unary, OP_COUNT_ONES, 0 },
-	[ZYDIS_MNEMONIC_TZCNT] = { unary, OP_COUNT_ZEROS, 0 },
-	[ZYDIS_MNEMONIC_LZCNT] = { unary, OP_COUNT_ZEROS, true },
+	[ZYDIS_MNEMONIC_TZCNT] = { count_zeros, OP_COUNT_ZEROS, 0 },
+	[ZYDIS_MNEMONIC_LZCNT] = { count_zeros, OP_COUNT_ZEROS, true },
 	[ZYDIS_MNEMONIC_BSF] = { unary, OP_BIT_INDEX, 0 },
 	[ZYDIS_MNEMONIC_BSR] = { unary, OP_BIT_INDEX, true },
 	[ZYDIS_MNEMONIC_BSWAP] = { swap_bytes, OP_SWAP_BYTES, 0 },
