@@ -1,0 +1,130 @@
+/* What goes into the emulator's table of operations, and what happens when it fills. */
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <string.h>
+
+#include <cmocka.h>
+
+#include "bpf/abi.h"
+#include "capture/op_table.h"
+
+enum {
+	CAPACITY = 1 << 10,
+	NOP = 0x90,
+	RET = 0xc3,
+};
+
+struct fixture {
+	struct op_table table;
+	uint8_t bytes[2 * PAGE_BYTES];
+	struct x86_code code;
+};
+
+static bool is_indexed(const struct op_table *table, uint32_t place)
+{
+	uint32_t hash = trace_place_hash(place);
+
+	for (uint32_t probe = 0; probe < TRACE_MAX_PROBES; probe++) {
+		uint32_t slot = table->slots[(hash + probe) % (CAPACITY * TRACE_SLOTS_PER_OP)];
+
+		if (!slot)
+			break;
+		if (table->ops[slot & TRACE_POSITION_MASK].place == place)
+			return true;
+	}
+	return false;
+}
+
+static void a_function_is_finished_but_its_callees_wait_for_budget(void **state)
+{
+	struct fixture *f = *state;
+	/* 0: je 0x10; call 0x20; ret.  0x10: call 0x30; ret. */
+	static const uint8_t entry[] = { 0x74, 0x0e, 0xe8, 0x19, 0, 0, 0 };
+	static const uint8_t other_arm[] = { 0xe8, 0x1b, 0, 0, 0 };
+
+	memcpy(f->bytes, entry, sizeof(entry));
+	memcpy(f->bytes + 0x10, other_arm, sizeof(other_arm));
+	assert_int_equal(op_table_explore(&f->table, &f->code, 0, 6), 6);
+	assert_true(is_indexed(&f->table, 0x15) && is_indexed(&f->table, 0x20));
+	assert_false(is_indexed(&f->table, 0x30) || is_indexed(&f->table, 1));
+	assert_int_equal(op_table_explore(&f->table, &f->code, 2, 100), 0);
+}
+
+static void code_jumps_into_each_new_page(void **state)
+{
+	struct fixture *f = *state;
+
+	memset(f->bytes + PAGE_BYTES - 1, NOP, 2);
+	assert_int_equal(op_table_explore(&f->table, &f->code, PAGE_BYTES - 1, 1), 3);
+
+	const struct trace_op *second = &f->table.ops[TRACE_FIRST_POSITION + 1];
+	assert_int_equal(second->code, OP_JUMP);
+	assert_int_equal(second->place, PAGE_BYTES);
+	assert_int_equal(second->dst, 0);
+}
+
+static void a_cut_instruction_ends_the_trace(void **state)
+{
+	struct fixture *f = *state;
+
+	f->bytes[sizeof(f->bytes) - 1] = 0xe8;
+	assert_int_equal(op_table_explore(&f->table, &f->code, sizeof(f->bytes) - 1, 100), 1);
+	assert_int_equal(f->table.ops[TRACE_FIRST_POSITION].code, OP_STOP);
+	assert_int_equal(op_table_explore(&f->table, &f->code, sizeof(f->bytes), 100), 0);
+}
+
+static void a_full_table_says_so_and_stays_whole(void **state)
+{
+	struct fixture *f = *state;
+	struct trace_span span;
+
+	memset(f->bytes, NOP, sizeof(f->bytes));
+	size_t count = op_table_explore(&f->table, &f->code, 0, 1);
+	assert_true(f->table.is_full);
+	assert_in_range(f->table.count, CAPACITY / 2, CAPACITY);
+	assert_int_equal(f->table.ops[f->table.count - 1].code, OP_JUMP);
+	for (uint32_t place = 0; place < sizeof(f->bytes); place++)
+		assert_int_equal(is_indexed(&f->table, place), place < count);
+
+	assert_true(op_table_new_span(&f->table, 3U << 30, &span));
+	assert_false(op_table_new_span(&f->table, 1U << 30, &span));
+	assert_false(op_table_new_span(&f->table, UINT64_MAX, &span));
+}
+
+static int set_up(void **state)
+{
+	struct fixture *f = *state = NEW(struct fixture);
+
+	f->table.capacity = CAPACITY;
+	f->table.ops = xcalloc(CAPACITY, sizeof(struct trace_op));
+	f->table.slots = xcalloc(CAPACITY, TRACE_SLOTS_PER_OP * sizeof(uint32_t));
+	memset(f->bytes, RET, sizeof(f->bytes));
+	f->code = (struct x86_code){ .bytes = f->bytes, .size = sizeof(f->bytes) };
+	return 0;
+}
+
+static int tear_down(void **state)
+{
+	struct fixture *f = *state;
+
+	op_table_clear(&f->table);
+	free(f->table.ops);
+	free(f->table.slots);
+	free(f);
+	return 0;
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		TEST(a_function_is_finished_but_its_callees_wait_for_budget),
+		TEST(code_jumps_into_each_new_page),
+		TEST(a_cut_instruction_ends_the_trace),
+		TEST(a_full_table_says_so_and_stays_whole),
+	};
+
+	return cmocka_run_group_tests(tests, NULL, NULL);
+}
