@@ -24,6 +24,7 @@ enum unwind_flag {
 	UNWIND_DEREF = 1,  /* CFA = *(cfa_reg + cfa_offset) + cfa_addend */
 	UNWIND_SIGNAL = 2, /* the caller was interrupted: its IP is no return address */
 	UNWIND_32_BIT = 4, /* words are 4 bytes */
+	UNWIND_CLONE = 8,  /* just after clone: the new thread, whose AX is 0, has no caller */
 };
 
 /* The CFA is the caller's SP. Without UNWIND_DEREF it is cfa_reg + cfa_offset. */

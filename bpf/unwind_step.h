@@ -71,6 +71,8 @@ SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
 	__u32 word_size = cursor->word_size, known = REG_BIT(CPU_SP);
 	__u64 cfa, ip, bp = 0, bx = 0;
 
+	if (rule->flags & UNWIND_CLONE && cursor_reg(cursor, CPU_AX, &cfa) && cfa == 0)
+		return STACK_ROOT;
 	if (!cursor_reg(cursor, rule->cfa_reg, &cfa))
 		return STACK_UNSUPPORTED;
 	cfa += rule->cfa_offset;

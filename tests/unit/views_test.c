@@ -100,7 +100,7 @@ static struct report *summary_of(const char *description)
 
 static void summary_claims_only_what_is_known(void **state UNUSED)
 {
-	AUTO(report) *unchecked = summary_of("t;f end=2\nk;kernel`f end=1");
+	AUTO(report) *unchecked = summary_of("t;f end=2\nk;kernel`f end=1\nt;g end=6");
 	AUTO(report) *nearly = summary_of("t;f count=99999\nt;f end=3");
 
 	assert_int_equal(fixture_field(unchecked, "complete_stacks").kind, CELL_NULL);

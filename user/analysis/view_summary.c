@@ -64,7 +64,7 @@ static struct totals add_up(const struct selection *selection)
 /* A source that cannot check user stacks still knows that a kernel thread has none. */
 static bool knows_completeness(const struct totals *totals)
 {
-	return !totals->by_end[STACK_UNCHECKED] || totals->by_end[STACK_ROOT] || totals->cut;
+	return !totals->by_end[STACK_UNCHECKED] || totals->by_end[STACK_ROOT];
 }
 
 static bool knows_losses(const struct totals *totals)

@@ -302,6 +302,31 @@ static inline struct cfi_saved current_place(const struct cfi_state *state, enum
 	return saved;
 }
 
+static void count_from_sp(uint8_t *place, int16_t *offset, int32_t cfa_offset)
+{
+	if (*place == PLACE_AT_CFA) {
+		*place = PLACE_AT_SP;
+		*offset = (int16_t)(*offset + cfa_offset);
+	}
+}
+
+/*
+ * A rule's CFA is the caller's stack pointer. The 32-bit vDSO's signal frames put theirs at the
+ * saved context instead, with the stack pointer as one of the registers in it.
+ */
+static struct unwind_rule with_saved_sp(struct unwind_rule rule, int16_t sp_offset)
+{
+	if (rule.cfa_reg != CPU_SP || rule.flags & UNWIND_DEREF ||
+	    labs(rule.cfa_offset) > INT16_MAX / 2)
+		return unwind_rule_of_kind(UNWIND_UNSUPPORTED);
+	count_from_sp(&rule.ra_place, &rule.ra_offset, rule.cfa_offset);
+	count_from_sp(&rule.bp_place, &rule.bp_offset, rule.cfa_offset);
+	count_from_sp(&rule.bx_place, &rule.bx_offset, rule.cfa_offset);
+	rule.cfa_offset += sp_offset;
+	rule.flags |= UNWIND_DEREF;
+	return rule;
+}
+
 static inline struct unwind_rule current_rule(const struct machine *machine)
 {
 	const struct cfi_prologue *prologue = machine->prologue;
@@ -311,13 +336,14 @@ static inline struct unwind_rule current_rule(const struct machine *machine)
 
 	if (ra.place == PLACE_NOWHERE && ra.offset == OFFSET_UNDEFINED)
 		return unwind_rule_of_kind(UNWIND_ROOT);
-	/* A signal frame gives the stack pointer a rule too, but one that equals the CFA. */
+	/* Only a signal frame may give the stack pointer a rule of its own. */
 	if (state->form == CFA_UNSUPPORTED || state->reg == CPU_REG_COUNT ||
 	    state->offset < INT32_MIN || state->offset > INT32_MAX - PLT_SLOT_SIZE ||
 	    ra.place == PLACE_NOWHERE || ra.place == PLACE_SAME ||
 	    (state->saved[COLUMN_SP].place != PLACE_SAME && !prologue->is_signal_frame))
 		return unwind_rule_of_kind(UNWIND_UNSUPPORTED);
-	return (struct unwind_rule){
+
+	struct unwind_rule rule = {
 		.kind = UNWIND_CFA,
 		.flags = (state->form == CFA_DEREF ? UNWIND_DEREF : 0) |
 			 (prologue->is_signal_frame ? UNWIND_SIGNAL : 0) |
@@ -332,6 +358,8 @@ static inline struct unwind_rule current_rule(const struct machine *machine)
 		.bx_place = bx.place,
 		.bx_offset = bx.offset,
 	};
+	struct cfi_saved sp = state->saved[COLUMN_SP];
+	return sp.place == PLACE_AT_CFA ? with_saved_sp(rule, sp.offset) : rule;
 }
 
 static void add_rows(struct unwind_builder *builder, const struct machine *machine, uint64_t start,

@@ -3,8 +3,7 @@
 #include "binary/x86_frame.h"
 
 enum {
-	/* Smaller gaps are padding and start-up code, and not worth paging in. */
-	MIN_GAP_SIZE = 512,
+	MAX_FUNCTION_ALIGNMENT = 64,
 	/* Samples wait while a table is compiled, so a file gets no more code decoded than this. */
 	MAX_CODE_SIZE = 2 << 20,
 	STACK_ALIGNMENT = 16,
@@ -231,7 +230,10 @@ static void fill_gap(struct unwind_builder *builder, struct x86_code code)
 static void consider_gap(struct unwind_builder *builder, uint64_t start, uint64_t end,
 			 size_t *size_left)
 {
-	if (end < start + MIN_GAP_SIZE || end - start > *size_left ||
+	/* What could be mere padding before the next function is not worth paging in. */
+	uint64_t alignment = MIN(end & -end, MAX_FUNCTION_ALIGNMENT);
+
+	if (end < start + alignment || end - start > *size_left ||
 	    !unwind_builder_accepts(builder, start, end - start))
 		return;
 

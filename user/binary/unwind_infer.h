@@ -11,5 +11,5 @@
 
 #include "binary/unwind_builder.h"
 
-/* Fills the table's large gaps. Code that stays in doubt keeps rule 0. */
+/* Fills the table's gaps. Code that stays in doubt keeps rule 0. */
 void unwind_infer_compile(struct unwind_builder *builder);

@@ -24,8 +24,9 @@ static const struct unwind_rule signal_return = {
 	.bx_offset = SIGNAL_SLOT(REG_RBX),
 };
 
-static const struct unwind_rule frameless = {
+static const struct unwind_rule after_clone = {
 	.kind = UNWIND_CFA,
+	.flags = UNWIND_CLONE,
 	.cfa_reg = CPU_SP,
 	.cfa_offset = 8,
 	.ra_place = PLACE_AT_CFA,
@@ -60,7 +61,7 @@ static const struct pattern patterns[] = {
 	/* rt_sigreturn in musl and Go: mov $15,%rax; syscall. A sample may come after the call. */
 	{ &signal_return, BYTES("\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"), 8, RETURNED_TO, 10 },
 	/* glibc's clone ends its FDE early: syscall; test %rax,%rax; jl; je; ret */
-	{ &frameless, BYTES("\x0f\x05\x48\x85\xc0\x7c"), 8, AFTER_FUNCTION, 10 },
+	{ &after_clone, BYTES("\x0f\x05\x48\x85\xc0\x7c"), 8, AFTER_FUNCTION, 10 },
 	/* A new thread in musl's clone: xor %ebp,%ebp; pop %rdi; call *%r9 */
 	{ &root, BYTES("\x31\xed\x5f\x41\xff\xd1"), 8, ANYWHERE, 15 },
 };
@@ -204,6 +205,24 @@ static void add_library_stub(struct unwind_builder *builder, const struct patter
 	unwind_builder_merge(builder, LAYER_OVER);
 }
 
+/* A handler returns to its trampoline's first byte, and not every FDE starts a byte early. */
+static void widen_signal_frames(struct unwind_builder *builder)
+{
+	const struct unwind_table *table = builder->table;
+	bool has_signal_frames = false;
+
+	array_for_each(rule, table->rules)
+		has_signal_frames |= rule->flags & UNWIND_SIGNAL;
+	for (size_t i = 0; has_signal_frames && i < arrlenu(table->rows); i++) {
+		struct unwind_rule rule = table->rules[table->rows[i].rule];
+		uint64_t before = table->base + table->rows[i].offset - 1;
+
+		if (rule.flags & UNWIND_SIGNAL && unwind_builder_accepts(builder, before, 1))
+			unwind_builder_add(builder, before, before + 1, rule);
+	}
+	unwind_builder_merge(builder, LAYER_UNDER);
+}
+
 void unwind_stubs_compile(struct unwind_builder *builder)
 {
 	static const char *const plt_names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
@@ -211,6 +230,7 @@ void unwind_stubs_compile(struct unwind_builder *builder)
 	for (size_t i = 0; i < ARRAY_SIZE(plt_names); i++)
 		add_plt(builder, plt_names[i]);
 	add_entry(builder);
+	widen_signal_frames(builder);
 	if (!may_hold_c_library(builder->layout))
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(patterns); i++)

@@ -35,25 +35,6 @@ static const struct unwind_rule *rule_at(const struct mapping *mapping, uint64_t
 	return walker_lacks_file(mapping->object) ? NULL : &no_rule;
 }
 
-/*
- * perf's copy starts at the stack pointer. In an epilogue the rule may still name the slot below it
- * from which a register was just restored.
- */
-static struct unwind_rule without_popped_slots(struct unwind_rule rule,
-					       const struct unwind_cursor *cursor,
-					       const struct stack_copy *copy)
-{
-	if (rule.cfa_reg != CPU_SP || rule.flags & UNWIND_DEREF)
-		return rule;
-
-	uint64_t cfa = cursor->state.regs[CPU_SP] + rule.cfa_offset;
-	if (rule.bp_place == PLACE_AT_CFA && cfa + rule.bp_offset < copy->addr)
-		rule.bp_place = PLACE_SAME;
-	if (rule.bx_place == PLACE_AT_CFA && cfa + rule.bx_offset < copy->addr)
-		rule.bx_place = PLACE_SAME;
-	return rule;
-}
-
 bool walker_lacks_file(const struct object *object)
 {
 	const struct object_info *info = object_info(object);
@@ -79,12 +60,11 @@ enum stack_end walker_walk(struct address_space *space, const struct stack_copy 
 		arrput(*frames, addr);
 		if (!mapping)
 			return STACK_BAD_FRAME;
-		const struct unwind_rule *found = rule_at(mapping, addr);
-		if (!found)
+		const struct unwind_rule *rule = rule_at(mapping, addr);
+		if (!rule)
 			return STACK_NO_RULE;
 
-		struct unwind_rule rule = without_popped_slots(*found, &cursor, copy);
-		enum stack_end end = unwind_step(&cursor, &rule, &memory);
+		enum stack_end end = unwind_step(&cursor, rule, &memory);
 		if (end != STEP_DONE)
 			return end == STACK_UNREADABLE ? STACK_COPY_SHORT : end;
 	}
