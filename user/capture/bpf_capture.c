@@ -101,10 +101,11 @@ static void deliver_sample(struct bpf_capture *capture, const struct sample_reco
 	publisher_check(capture->publisher, record, &sample.event.sample);
 	capture->config.feed(capture->config.feed_context, &sample.event);
 
-	struct address_space *space = tasks_space(resolver_tasks(resolver), (pid_t)record->pid);
+	struct tasks *tasks = resolver_tasks(resolver);
+	struct address_space *space = tasks_space(tasks, (pid_t)record->pid);
 	if (capture->code && !capture->stopped_ns)
 		code_feed_take(capture->code, space, &sample.event, sample.branches);
-	if (!sample.event.sample.copy)
+	if (!sample.event.sample.copy || !tasks_has_live_thread(tasks, (pid_t)record->pid))
 		return;
 
 	size_t count;
@@ -127,9 +128,10 @@ void bpf_capture_deliver(struct bpf_capture *capture, const struct order_item *i
 
 void bpf_capture_follow(struct bpf_capture *capture, const struct event *event)
 {
-	/* Threads that outlive the main one have their mappings published again. */
-	bool ends_space = event->kind == EVENT_EXEC ||
-			  (event->kind == EVENT_EXIT && event->task.pid == event->task.tid);
+	const struct tasks *tasks = resolver_tasks(capture->config.resolver);
+	bool ends_space =
+		event->kind == EVENT_EXEC ||
+		(event->kind == EVENT_EXIT && !tasks_has_live_thread(tasks, event->task.pid));
 
 	if (event->kind == EVENT_MAP)
 		publisher_follow(capture->publisher, event);

@@ -166,6 +166,13 @@ bool tasks_has_process(const struct tasks *tasks, pid_t pid)
 	return find_process(tasks, pid) != NULL;
 }
 
+bool tasks_has_live_thread(const struct tasks *tasks, pid_t pid)
+{
+	const struct process *process = find_process(tasks, pid);
+
+	return process && process->live_count;
+}
+
 struct address_space *tasks_space(struct tasks *tasks, pid_t pid)
 {
 	return get_process(tasks, pid)->space;

@@ -24,6 +24,7 @@ void tasks_free(struct tasks *tasks);
 DEFINE_AUTO(tasks)
 
 bool tasks_has_process(const struct tasks *tasks, pid_t pid);
+bool tasks_has_live_thread(const struct tasks *tasks, pid_t pid);
 
 /* An empty one is made for a process not seen before. Valid until the next fork, exec or exit. */
 struct address_space *tasks_space(struct tasks *tasks, pid_t pid);
