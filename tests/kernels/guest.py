@@ -76,7 +76,6 @@ def boot(series, extra_programs=()):
     with tempfile.TemporaryDirectory(prefix="bpfprof-guest-") as scratch:
         console = Path(scratch, "console")
         argv = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2",
-                "-icount", "shift=0",  # time follows instructions, however busy the host is
                 "-m", "1G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
                 "-serial", f"file:{console}", "-serial", "stdio", "-kernel", kernel_image(series),
                 "-initrd", write_initramfs(Path(scratch), [*programs, *extra_programs]),
