@@ -1,0 +1,1 @@
+"""`make bench`: bpfprof beside perf, in one run."""

@@ -1,0 +1,141 @@
+"""Runs commands under tools/bench/measure.c, and says what they used."""
+
+import contextlib
+import dataclasses
+import itertools
+import os
+import re
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import IO
+
+Command = Sequence[str | Path]
+
+PATIENCE_SECONDS = 600
+POLL_SECONDS = 0.05
+
+
+class Failed(Exception):
+    """A command gave no result. The message fits in a table's cell."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Usage:
+    wall: float
+    cpu: float
+    peak_bytes: float
+    orphans_cpu: float = 0
+    timed_out: bool = False
+    stderr: str = ""
+
+    def then(self, later: "Usage") -> "Usage":
+        """The cost of one command followed by another."""
+        return Usage(self.wall + later.wall, self.cpu + later.cpu,
+                     max(self.peak_bytes, later.peak_bytes), later.orphans_cpu,
+                     self.timed_out or later.timed_out)
+
+
+def figures(text: str) -> dict[str, float]:
+    """Reads every "name 12" and "name=1.5"."""
+    return {name: float(value) for name, value in re.findall(r"(\w+)[ =](\d+\.?\d*)\b", text)}
+
+
+def wait_until(condition: Callable[[], bool], what: str) -> None:
+    deadline = time.monotonic() + 60
+    while not condition():
+        if time.monotonic() > deadline:
+            raise Failed(f"gave up waiting for {what}")
+        time.sleep(POLL_SECONDS)
+
+
+class Job:
+    """One running command."""
+
+    def __init__(self, process: "subprocess.Popen[bytes]", stem: Path):
+        self.process = process
+        self.usage_file = stem.with_suffix(".usage")
+        self.stderr_file = stem.with_suffix(".stderr")
+
+    def pid(self) -> int:
+        wait_until(lambda: self.usage_file.exists() and self.usage_file.stat().st_size > 0,
+                   "a command to start")
+        return int(figures(self.usage_file.read_text())["pid"])
+
+    def descriptors(self, kind: str) -> list[str]:
+        """The fdinfo text of each open descriptor of a kind, such as "bpf-map"."""
+        found, pid = [], self.pid()
+        with contextlib.suppress(OSError):
+            for name in os.listdir(f"/proc/{pid}/fd"):
+                with contextlib.suppress(OSError):
+                    if kind in os.readlink(f"/proc/{pid}/fd/{name}"):
+                        found.append(Path(f"/proc/{pid}/fdinfo/{name}").read_text())
+        return found
+
+    def watch_bpf_maps(self) -> int:
+        """Waits for the command's end. Returns the bytes of all its maps, each at its largest."""
+        sizes: dict[str, int] = {}
+        while self.process.poll() is None:
+            for text in self.descriptors("bpf-map"):
+                fields = dict(re.findall(r"(\w+):\s+(\S+)", text))
+                if map_id := fields.get("map_id"):
+                    sizes[map_id] = max(sizes.get(map_id, 0), int(fields["memlock"]))
+            time.sleep(4 * POLL_SECONDS)
+        return sum(sizes.values())
+
+    def release(self) -> None:
+        """Ends the command's standard input."""
+        assert self.process.stdin
+        self.process.stdin.close()
+
+    def finish(self, statuses: Sequence[int] = (0,)) -> Usage:
+        self.release()
+        status = self.process.wait()
+        stderr = self.stderr_file.read_text(errors="replace")
+        timed_out = status == 128 + signal.SIGALRM
+        if status > 128 and status not in statuses and not timed_out:
+            raise Failed(f"died of {signal.Signals(status - 128).name}")
+        if status not in statuses and not timed_out:
+            raise Failed(" ".join(stderr.split())[:80] or f"exit status {status}")
+        used = figures(self.usage_file.read_text())
+        return Usage(used["wall_ns"] / 1e9, used["cpu_ns"] / 1e9, used["peak_kb"] * 1024,
+                     used["orphans_cpu_ns"] / 1e9, timed_out, stderr)
+
+
+class Runner:
+    """Runs commands in a scratch folder, which is also their home: perf keeps a cache there."""
+
+    def __init__(self, measure: Path, scratch: Path):
+        self.measure = measure
+        self.scratch = scratch
+        self.serial = itertools.count()
+        self.environment = {"PATH": os.environ["PATH"], "HOME": str(scratch), "LC_ALL": "C"}
+
+    def new_path(self, suffix: str = "") -> Path:
+        return self.scratch / f"{next(self.serial)}{suffix}"
+
+    @contextlib.contextmanager
+    def start(self, command: Command, limit: int = PATIENCE_SECONDS,
+              stdout: IO[bytes] | int = subprocess.DEVNULL) -> Iterator[Job]:
+        stem = self.new_path()
+        with stem.with_suffix(".stderr").open("wb") as stderr, subprocess.Popen(
+                [self.measure, stem.with_suffix(".usage"), str(limit), *command],
+                stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, cwd=self.scratch,
+                env=self.environment, start_new_session=True) as process:
+            try:
+                yield Job(process, stem)
+            finally:
+                if process.poll() is None:
+                    os.killpg(process.pid, signal.SIGKILL)
+
+    def run(self, command: Command, limit: int = PATIENCE_SECONDS) -> Usage:
+        with self.start(command, limit) as job:
+            return job.finish()
+
+    def output(self, command: Command) -> str:
+        path = self.new_path(".stdout")
+        with path.open("wb") as out, self.start(command, stdout=out) as job:
+            job.finish()
+        return path.read_text(errors="replace")
