@@ -174,7 +174,7 @@ def test_mode_modifiers(bpfprof, modifier, kernel_percent):
 
 def test_without_root_the_stack_copy_gives_the_same_answer(bpfprof):
     assert_split(bpfprof.folded("-F", 2000, "--", bpfprof.build("split"), 2, user=NOBODY))
-    assert "stack cop" in bpfprof.run().stdout.lower()
+    assert "copies of the stack" in bpfprof.run().stdout
 
 
 def test_without_root_a_stack_past_the_copy_is_marked(bpfprof):
