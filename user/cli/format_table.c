@@ -3,12 +3,16 @@
 #include <string.h>
 
 #include "output/pgo.h"
+#include "output/svg.h"
 
 static const struct format formats[] = {
 	{ "text", ".txt", FORMAT_FOR_PEOPLE, .write_report = output_text },
 	{ "json", ".json", .write_report = output_json },
 	{ "csv", ".csv", .write_report = output_csv },
 	{ "folded", ".folded", .write_selection = output_folded },
+	{ NULL, ".html", FORMAT_NEEDS_CODE, .write_page = output_html,
+	  .write_diff = output_html_diff },
+	{ NULL, ".svg", .write_selection = output_svg, .write_diff = output_svg_diff },
 	{ NULL, ".pb.gz", .write_selection = output_pprof },
 	{ "llvm-profgen", NULL, FORMAT_NEEDS_BRANCHES | FORMAT_NEEDS_CODE,
 	  .write_selection = pgo_write_llvm_profgen },

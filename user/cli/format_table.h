@@ -1,7 +1,7 @@
 /* The output formats that the command line offers. A new format is one more row. */
 #pragma once
 
-#include "output/output.h"
+#include "output/html.h"
 
 enum format_trait {
 	FORMAT_FOR_PEOPLE = 1,	   /* tables are cut short by default */
@@ -17,6 +17,9 @@ struct format {
 	/* One of these. */
 	report_writer *write_report;
 	selection_writer *write_selection;
+	page_writer *write_page;
+
+	diff_writer *write_diff; /* with --diff, for a format that is not a report */
 };
 
 #define PROFILE_EXTENSION ".data"

@@ -50,6 +50,9 @@ static int write_format(const struct invocation *call, const struct selection *s
 	shape.user = call->user;
 	shape.is_for_people = format->traits & FORMAT_FOR_PEOPLE;
 	shape.with_source |= out == stdout;
+	if (format->write_page)
+		return format->write_page(selection, call->options->view->add_tables, &shape, out,
+					  err);
 	view_summary(selection, report);
 	if (call->options->view->add_tables(selection, &shape, report, err) < 0)
 		return -1;

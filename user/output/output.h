@@ -20,5 +20,11 @@ typedef int selection_writer(const struct selection *selection, FILE *out, struc
 
 selection_writer output_folded, output_pprof;
 
+/* Shows a comparison in a way of its own. */
+struct diff;
+struct view_options;
+typedef int diff_writer(const struct diff *diff, const struct view_options *options, FILE *out,
+			struct error *err);
+
 /* How each of them ends. */
 int output_finish(FILE *out, struct error *err);

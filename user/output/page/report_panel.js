@@ -1,0 +1,100 @@
+/** A tab of finished tables. One that has several sections lists them at its side. */
+import { make } from "./dom.js";
+import { formatCount } from "./format.js";
+import { Listing, SHARE_COLUMN } from "./listing.js";
+import { Flag } from "./model.js";
+import { columnsOf, kindOf, rowClass, textAt, valueAt } from "./report_table.js";
+import { Table } from "./table.js";
+
+/** @typedef {import("./model.js").SectionModel} SectionModel */
+
+/** @param {import("./model.js").TableModel} model */
+function makeTable(model) {
+	const isTree = model.columns.some(column => column.flags & Flag.INDENT);
+	const table = new Table(columnsOf(model), model.rows, {
+		isSortable: !isTree && !model.rows.some(kindOf),
+		classOf: rowClass,
+		depthOf: ([depth]) => depth,
+	});
+	const cut = `${formatCount(model.rowsCut)} more are left out; --top N keeps N.`;
+
+	table.element.setAttribute("aria-label", model.title);
+	return [
+		make("h2", "", model.title),
+		table.element,
+		...model.rowsCut ? [make("p", "note", cut)] : [],
+	];
+}
+
+/** @param {SectionModel} section */
+function isListing(section) {
+	return section.object !== undefined;
+}
+
+export class ReportPanel {
+	/**
+	 * @param {import("./model.js").TabModel} model
+	 * @param {string[]} notes to show after its own
+	 */
+	constructor(model, notes) {
+		this.sections = model.sections;
+		this.notes = notes;
+		this.warning = make("p", "note",
+			"These tables are of the whole report, not of the selected thread and range.");
+		this.content = make("div", "pane");
+		this.element = make("section", "split", this.content);
+		this.element.setAttribute("role", "tabpanel");
+		this.element.setAttribute("aria-label", model.title);
+		this.index = this.makeIndex();
+		this.content.tabIndex = 0;
+		if (this.sections.length > 1)
+			this.element.prepend(make("div", "pane index", this.index.element));
+	}
+
+	makeIndex() {
+		const isCode = this.sections.some(isListing);
+		/** @type {import("./table.js").Column<SectionModel>[]} */
+		const columns = [{
+			title: "Share",
+			flags: Flag.PERCENT | Flag.HEAT,
+			text: ({ tables }) => textAt(tables[0].rows[0], SHARE_COLUMN),
+			value: ({ tables }) => valueAt(tables[0].rows[0], SHARE_COLUMN),
+		}, {
+			title: isCode ? "Function" : "",
+			flags: Flag.SHRINK,
+			text: section => section.title || `[${section.object}]`,
+		}];
+
+		return new Table(columns.slice(isCode ? 0 : 1), this.sections,
+			{ fits: true, picksOnMove: true, onPick: section => this.show(section) });
+	}
+
+	/** @param {SectionModel} section */
+	show(section) {
+		const tables = isListing(section) ?
+			new Listing(section.tables[0]).elements() : section.tables.flatMap(makeTable);
+
+		this.index.mark(section);
+		this.content.replaceChildren(
+			this.warning,
+			...section.headlines.map(line => make("p", "dim", line)),
+			...tables.length ? tables : [make("p", "", "There is nothing to list.")],
+			...section.notes.concat(this.notes).map(line => make("p", "note", line)));
+		this.content.scrollTop = 0;
+	}
+
+	/** @param {boolean} isFiltered */
+	refresh(isFiltered) {
+		this.warning.hidden = !isFiltered;
+		if (!this.content.firstChild)
+			this.show(this.sections[0] || { title: "", headlines: [], notes: [], tables: [] });
+	}
+
+	/**
+	 * @param {string} name
+	 * @param {string} object
+	 */
+	findListing(name, object) {
+		return this.sections.find(section => section.title === name && section.object === object);
+	}
+}

@@ -1,0 +1,51 @@
+/** Which functions, and so which stacks, a query matches. */
+import { Track } from "./track.js";
+
+/**
+ * @typedef {object} Matches
+ * @property {boolean[]} labels
+ * @property {Uint8Array} stacks by node: whether it or any of its callers matches
+ */
+
+/**
+ * Names are full of brackets and stars, so a query is plain text unless it stands between slashes.
+ * @param {string} query
+ * @returns {(name: string) => boolean}
+ * @throws {SyntaxError}
+ */
+function matcherFor(query) {
+	if (/^\/.+\/$/.test(query)) {
+		const pattern = new RegExp(query.slice(1, -1));
+
+		return name => pattern.test(name);
+	}
+	const lower = query.toLowerCase();
+	return name => name.toLowerCase().includes(lower);
+}
+
+/**
+ * @param {Track} track
+ * @param {string} query
+ * @returns {Matches}
+ * @throws {SyntaxError}
+ */
+export function findMatches(track, query) {
+	const labels = track.names.map(matcherFor(query));
+	const stacks = new Uint8Array(track.parents.length);
+
+	labels[0] = false;
+	for (let node = 1; node < stacks.length; node++)
+		stacks[node] = stacks[track.parents[node]] || Number(labels[track.labels[node]]);
+	return { labels, stacks };
+}
+
+/**
+ * The sum of the periods of the stacks that match.
+ * @param {Track} track
+ * @param {Matches} matches
+ * @param {import("./track.js").Side} side
+ */
+export function matchedPeriod(track, matches, side) {
+	return track.sampledNodes.reduce(
+		(sum, node) => sum + matches.stacks[node] * side.self.periods[node], 0);
+}

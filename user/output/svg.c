@@ -1,0 +1,328 @@
+#include "output/svg.h"
+
+#include <math.h>
+#include <string.h>
+#include <xxhash.h>
+
+#include "analysis/sorting.h"
+#include "analysis/view_parts.h"
+#include "base/text.h"
+#include "output/flame.h"
+#include "output/shorten.h"
+
+/* Lengths are in pixels. */
+enum {
+	PICTURE_WIDTH = 1200,
+	MARGIN = 12,
+	GRAPH_WIDTH = PICTURE_WIDTH - 2 * MARGIN,
+	ROW_HEIGHT = 18,
+	BASELINE = 13,
+	PADDING = 3,
+	SWATCH = 11,
+	LEGEND_HEIGHT = 30,
+	MIN_LABEL_COLUMNS = 3,
+	MAX_BOXES = 10000, /* beyond which the narrowest go, up to a width of: */
+	MAX_DROPPED_WIDTH = 16,
+};
+
+#define MIN_BOX_WIDTH 0.5
+#define COLUMN_WIDTH 7.25 /* of a 12-pixel monospace font */
+#define INLINED_OPACITY 0.45
+
+static const char style[] =
+	"text{font:12px ui-monospace,Menlo,Consolas,'DejaVu Sans Mono',monospace;fill:#1b1f24}"
+	"g text{pointer-events:none}g:hover rect{stroke:#1b1f24}"
+	".heading{font-weight:bold}.inlined{font-style:italic}.paper{fill:#fff}"
+	".user{fill:#f5b759}.kernel{fill:#62c0a8}.waiting{fill:#94c0f7}.plain{fill:#dfe2e7}"
+	".worse{fill:#f0782d}.better{fill:#4f9cf0}"
+	"@media(prefers-color-scheme:dark){text{fill:#f2f4f7}g:hover rect{stroke:#f2f4f7}"
+	".paper{fill:#14171c}.user{fill:#9a5f14}.kernel{fill:#1c7565}.waiting{fill:#3465b4}"
+	".plain{fill:#343a44}.worse{fill:#c24e0a}.better{fill:#1f6bd0}}";
+
+struct box {
+	uint32_t node;
+	double left, width;
+};
+
+struct graph {
+	struct flame *flame;
+	struct box *boxes; /* growable array */
+	uint32_t row_count;
+};
+
+struct picture {
+	struct report *report; /* its headlines are the caption */
+	struct graph *graphs;  /* growable array */
+	FILE *out;
+	size_t top; /* of what is drawn next */
+};
+
+static void put_escaped(const char *text, FILE *out)
+{
+	AUTO_FREE char *printable = text_make_printable(xstrdup(text));
+
+	for (const char *at = printable; *at; at++) {
+		/* XML has no way to write U+FFFE or U+FFFF. */
+		if (strncmp(at, "\xef\xbf\xbe", 3) == 0 || strncmp(at, "\xef\xbf\xbf", 3) == 0) {
+			fputc('?', out);
+			at += 2;
+		} else if (strchr("<>&", *at)) {
+			fputs(*at == '&' ? "&amp;" : *at == '<' ? "&lt;" : "&gt;", out);
+		} else {
+			fputc(*at, out);
+		}
+	}
+}
+
+/* In a diff both sides count, so that what is gone shows as well as what is new. */
+static double node_size(const struct flame *flame, uint32_t node)
+{
+	return flame_cost(flame, &flame->nodes[node], OLD) +
+	       flame_cost(flame, &flame->nodes[node], NEW);
+}
+
+static void choose_boxes(struct graph *graph, double min_width)
+{
+	double whole = node_size(graph->flame, 0);
+
+	arrclear(graph->boxes);
+	for (uint32_t node = 0; whole > 0 && node < arrlenu(graph->flame->nodes); node++) {
+		double width = GRAPH_WIDTH * node_size(graph->flame, node) / whole;
+
+		if (width >= min_width)
+			arrput(graph->boxes, ((struct box){ .node = node, .width = width }));
+	}
+}
+
+/* Parents come before their children, and siblings widest first. */
+static int compare_boxes(const void *left, const void *right, void *context)
+{
+	const struct flame_node *nodes = context;
+	const struct box *a = left, *b = right;
+
+	return COMPARE(nodes[a->node].depth, nodes[b->node].depth) ?:
+	       COMPARE(b->width, a->width) ?: COMPARE(a->node, b->node);
+}
+
+/* Takes the flame. */
+static void add_graph(struct picture *picture, struct flame *flame)
+{
+	struct graph graph = { .flame = flame };
+	AUTO_FREE double *next_left = xcalloc(arrlenu(flame->nodes), sizeof(*next_left));
+	double min_width = MIN_BOX_WIDTH;
+
+	choose_boxes(&graph, min_width);
+	while (arrlenu(graph.boxes) > MAX_BOXES && min_width < MAX_DROPPED_WIDTH)
+		choose_boxes(&graph, min_width *= 2);
+	array_sort_with(graph.boxes, compare_boxes, flame->nodes);
+	array_for_each(box, graph.boxes) {
+		const struct flame_node *node = &flame->nodes[box->node];
+
+		box->left = box->node ? next_left[node->parent] : MARGIN;
+		next_left[node->parent] += box->width;
+		next_left[box->node] = box->left;
+		graph.row_count = node->depth + 1;
+	}
+	arrput(picture->graphs, graph);
+}
+
+/*
+ * From -1 (gone) to 1 (new): the change, less two standard errors of sampling, as a fraction of the
+ * larger side. The page's paint.js colours by the same rule.
+ */
+static double clear_change(const struct flame *flame, const struct flame_node *node)
+{
+	double old = flame_cost(flame, node, OLD), new = flame_cost(flame, node, NEW);
+	double variance = old * old / (double)MAX(node->total[OLD].samples, 1) +
+			  new *new / (double)MAX(node->total[NEW].samples, 1);
+
+	return copysign(fmax(0, fabs(new - old) - 2 * sqrt(variance)), new - old) / fmax(old, new);
+}
+
+struct paint {
+	const char *class;
+	double opacity;
+};
+
+static struct paint paint_of(const struct flame *flame, const struct flame_node *node)
+{
+	const struct flame_label *label = &flame->labels[node->label];
+
+	if (flame->diff) {
+		double change = clear_change(flame, node);
+
+		if (change == 0)
+			return (struct paint){ "plain", 1 };
+		return (struct paint){ change > 0 ? "worse" : "better",
+				       0.2 + 0.8 * sqrt(fabs(change)) };
+	}
+	if (label->kind == FLAME_NO_FUNCTION)
+		return (struct paint){ "plain", 1 };
+
+	/* Neighbours differ a little, and a function looks the same wherever it appears. */
+	double shade = 1 - 0.08 * (double)(XXH3_64bits(label->name, strlen(label->name)) % 4);
+	const char *own = flame->is_waiting ? "waiting" : "user";
+	return (struct paint){ label->kind == FLAME_KERNEL ? "kernel" : own,
+			       node->is_inlined ? INLINED_OPACITY : shade };
+}
+
+static const char *amount_text(struct report *report, const struct flame *flame,
+			       const struct flame_node *node)
+{
+	if (flame->diff) {
+		double old = flame_cost(flame, node, OLD), new = flame_cost(flame, node, NEW);
+		const char *change = new > 0 ? "new" : "gone";
+
+		if (old > 0 && new > 0)
+			change = report_format(report, "%+.1f%%", 100 * (new / old - 1));
+		return report_format(report, "%.2f → %.2f %s, %s", old, new, flame->diff->unit,
+				     change);
+	}
+
+	struct weight total = node->total[0];
+	double percent = selection_percent(flame->sides[0].selection, total.period);
+	if (flame->is_waiting)
+		return report_format(report, "%s blocked, %.2f%%",
+				     view_format_duration(report, total.period), percent);
+	return report_format(report, "%s sample%s, %.2f%%",
+			     view_format_count(report, total.samples),
+			     total.samples == 1 ? "" : "s", percent);
+}
+
+static void put_text(const char *text, const char *class, double left, size_t top, FILE *out)
+{
+	fprintf(out, "<text x=\"%.1f\" y=\"%zu\"", left, top + BASELINE);
+	if (class)
+		fprintf(out, " class=\"%s\"", class);
+	fputc('>', out);
+	put_escaped(text, out);
+	fputs("</text>", out);
+}
+
+static void put_rect(struct paint paint, double left, size_t top, double width, int height,
+		     FILE *out)
+{
+	fprintf(out,
+		"<rect x=\"%.1f\" y=\"%zu\" width=\"%.1f\" height=\"%d\" class=\"%s\" fill-opacity=\"%.2g\"/>",
+		left, top, width, height, paint.class, paint.opacity);
+}
+
+static void put_box(const struct picture *picture, const struct flame *flame, const struct box *box)
+{
+	const struct flame_node *node = &flame->nodes[box->node];
+	const struct flame_label *label = &flame->labels[node->label];
+	const char *mark = label->kind == FLAME_KERNEL ? " [k]" : "";
+	size_t top = picture->top + (size_t)node->depth * ROW_HEIGHT;
+	size_t columns = (size_t)(fmax(0, box->width - 2 * PADDING) / COLUMN_WIDTH);
+	AUTO_FREE char *title = xasprintf(
+		"%s%s (%s%s%s%s)", label->name, mark, label->object, *label->object ? ", " : "",
+		node->is_inlined ? "inlined, " : "", amount_text(picture->report, flame, node));
+
+	fputs("<g><title>", picture->out);
+	put_escaped(title, picture->out);
+	fputs("</title>", picture->out);
+	put_rect(paint_of(flame, node), box->left, top, box->width - fmin(1, box->width / 4),
+		 ROW_HEIGHT - 1, picture->out);
+	if (columns >= MIN_LABEL_COLUMNS) {
+		AUTO_FREE char *name = shorten_name(label->name, columns, "…");
+		bool has_room = text_width(name) + strlen(mark) <= columns;
+		AUTO_FREE char *text = xasprintf("%s%s", name, has_room ? mark : "");
+
+		put_text(text, node->is_inlined ? "inlined" : NULL, box->left + PADDING, top,
+			 picture->out);
+	}
+	fputs("</g>\n", picture->out);
+}
+
+static void put_legend(struct picture *picture, const struct flame *flame)
+{
+	const char *own = flame->is_waiting ? "waiting" : "user";
+	const struct {
+		const char *text;
+		struct paint paint;
+	} plain[] = { { own, { own, 1 } },
+		      { "kernel [k]", { "kernel", 1 } },
+		      { "inlined", { own, INLINED_OPACITY } } },
+	  diff[] = { { "costs more", { "worse", 1 } },
+		     { "costs less", { "better", 1 } },
+		     { "within sampling noise. Widths are old plus new.", { "plain", 1 } } },
+	  *keys = flame->diff ? diff : plain;
+	size_t top = picture->top + (LEGEND_HEIGHT - ROW_HEIGHT) / 2;
+	double left = MARGIN;
+
+	for (size_t i = 0; i < ARRAY_SIZE(plain); i++) {
+		put_rect(keys[i].paint, left, top + PADDING, SWATCH, SWATCH, picture->out);
+		put_text(keys[i].text, NULL, left + SWATCH + 2 * PADDING, top, picture->out);
+		left += COLUMN_WIDTH * (double)(strlen(keys[i].text) + 5);
+	}
+	fputc('\n', picture->out);
+	picture->top += LEGEND_HEIGHT;
+}
+
+static void put_line(struct picture *picture, const char *text, const char *class)
+{
+	AUTO_FREE char *line = shorten_end(text, (size_t)(GRAPH_WIDTH / COLUMN_WIDTH), "…");
+
+	put_text(line, class, MARGIN, picture->top, picture->out);
+	fputc('\n', picture->out);
+	picture->top += ROW_HEIGHT;
+}
+
+static void put_start(struct picture *picture)
+{
+	const char *subject = flame_subject(picture->graphs[0].flame);
+	size_t height = MARGIN + MARGIN + (1 + arrlenu(picture->report->headlines)) * ROW_HEIGHT;
+
+	array_for_each(graph, picture->graphs)
+		height += LEGEND_HEIGHT + (size_t)graph->row_count * ROW_HEIGHT;
+	fprintf(picture->out,
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" viewBox=\"0 0 %d %zu\">\n"
+		"<style>%s</style>\n<rect width=\"100%%\" height=\"100%%\" class=\"paper\"/>\n",
+		PICTURE_WIDTH, height, PICTURE_WIDTH, height, style);
+	picture->top = MARGIN;
+	put_line(picture, *subject ? subject : "Flame graph", "heading");
+	array_for_each(line, picture->report->headlines)
+		put_line(picture, *line, NULL);
+}
+
+/* Frees the graphs. */
+static int put_picture(struct picture *picture, struct error *err)
+{
+	put_start(picture);
+	array_for_each(graph, picture->graphs) {
+		put_legend(picture, graph->flame);
+		array_for_each(box, graph->boxes)
+			put_box(picture, graph->flame, box);
+		picture->top += (size_t)graph->row_count * ROW_HEIGHT;
+		arrfree(graph->boxes);
+		flame_free(graph->flame);
+	}
+	arrfree(picture->graphs);
+	fputs("</svg>\n", picture->out);
+	return output_finish(picture->out, err);
+}
+
+int output_svg(const struct selection *selection, FILE *out, struct error *err)
+{
+	AUTO(report) *report = report_new();
+	struct picture picture = { .report = report, .out = out };
+
+	view_summary(selection, report);
+	add_graph(&picture, flame_new(selection));
+	if (selection->off_cpu)
+		add_graph(&picture, flame_new(selection->off_cpu));
+	return put_picture(&picture, err);
+}
+
+int output_svg_diff(const struct diff *diff, const struct view_options *options, FILE *out,
+		    struct error *err)
+{
+	AUTO(report) *report = report_new();
+	struct picture picture = { .report = report, .out = out };
+
+	if (view_diff(diff, 0, options, report, err) < 0)
+		return -1;
+	add_graph(&picture, flame_of_diff(diff));
+	return put_picture(&picture, err);
+}
