@@ -75,8 +75,10 @@ def boot(series, extra_programs=()):
     programs = [BPFPROF, shutil.which("setpriv"), *map(compile_program, WORKLOADS)]
     with tempfile.TemporaryDirectory(prefix="bpfprof-guest-") as scratch:
         console = Path(scratch, "console")
-        argv = ["qemu-system-x86_64", "-accel", "tcg", "-cpu", "max,la57=off", "-smp", "2",
-                "-m", "1G", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot",
+        # With a thread for each CPU, QEMU 7.2 can run stale code while the kernel patches itself.
+        argv = ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max,la57=off",
+                "-smp", "2", "-m", "1G", "-nodefaults", "-nic", "none", "-display", "none",
+                "-no-reboot",
                 "-serial", f"file:{console}", "-serial", "stdio", "-kernel", kernel_image(series),
                 "-initrd", write_initramfs(Path(scratch), [*programs, *extra_programs]),
                 "-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
