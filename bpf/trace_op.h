@@ -1,6 +1,6 @@
 /*
  * The operations that x86-64 code is translated into, and the table that holds them. The loader
- * writes the table while BPF reads it, so it is only ever added to.
+ * writes the table while BPF reads it, so but for the hints of jumps it is only ever added to.
  *
  * Each file's code gets a span of one 32-bit space, and a position in it is called a "place".
  * Operations name no runtime address, so they serve every process that maps the file.

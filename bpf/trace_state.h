@@ -1,6 +1,6 @@
 /*
- * The branch emulator's private copy of a thread. The
- * interpreter, bpf/trace_run.h, is compiled both as BPF and as ordinary C.
+ * The branch emulator's private copy of a thread. The interpreter, bpf/trace_run.h, is compiled
+ * both as BPF and as ordinary C.
  *
  * Its larger steps are global functions in BPF, which the verifier checks once each. Linux 6.1
  * cannot be told that their argument is never NULL, so each starts with TRACE_ENTER(). Unless said
@@ -28,8 +28,10 @@
 #endif
 
 enum {
+	/* These bound the time that a trace takes from its thread. */
 	TRACE_STEPS_PER_ROUND = 16,
 	TRACE_ROUNDS = 15,
+
 	TRACE_LINE_BYTES = 128,
 	TRACE_LINES = 64,
 	TRACE_LINE_SLOTS = 256,

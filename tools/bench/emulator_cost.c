@@ -86,10 +86,13 @@ static void print_tally(const char *name, const struct tally *tally,
 			const struct capture_info *info)
 {
 	size_t count = arrlenu(tally->traces);
+	double bpf_us = (double)sampler_time_ns() / 1e3;
 
-	printf("%s: %lu samples, %zu traced, %.2f us in BPF a sample, %.3f s of our own CPU\n",
-	       name, tally->samples, count,
-	       (double)sampler_time_ns() / 1e3 / (double)MAX(tally->samples, 1),
+	printf("%s: %lu samples, %zu traced; in BPF, unwinding included, %.1f us a sample", name,
+	       tally->samples, count, bpf_us / (double)MAX(tally->samples, 1));
+	if (count > tally->samples / 2)
+		printf(" or %.1f us a trace", bpf_us / (double)count);
+	printf("; %.3f s of our own CPU\n",
 	       (double)clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) / NS_PER_SECOND);
 	print_traces("first half", tally->traces, count / 2);
 	print_traces("second half", tally->traces + count / 2, count - count / 2);
