@@ -88,7 +88,7 @@ int output_html_diff(const struct diff *diff, const struct view_options *options
 	shape.top = options->top ?: DIFF_ROWS;
 	if (view_diff(diff, DIFF_BLOCKS | DIFF_STREAMS, &shape, report, err) < 0)
 		return -1;
-	html_add_lines(model, report);
+	html_add_lines(model, &(struct report){ .headlines = report->headlines });
 	html_add_diff_tabs(json_put_array(model, "tabs"), report);
 
 	AUTO(flame) *flame = flame_of_diff(diff);

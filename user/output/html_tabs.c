@@ -279,7 +279,8 @@ void html_add_diff_tabs(json_object *tabs, const struct report *report)
 	static const struct {
 		const char *title, *key;
 	} parts[] = { { "Blocks", "blocks" }, { "Streams", "streams" } };
-	json_object *section = add_section(add_tab(tabs, "Functions"), NULL, NULL);
+	json_object *section = add_section(add_tab(tabs, "Functions"), NULL,
+					   &(struct report){ .notes = report->notes });
 
 	/* Tables for people alone go with the keyed one before them. */
 	array_for_each(table, report->tables) {

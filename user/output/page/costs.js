@@ -3,8 +3,9 @@
  * analysis/costs.c: a stack counts once in any one row, however it recurses.
  */
 import { Kind } from "./model.js";
-import { Track, newWeights } from "./track.js";
+import { newWeights } from "./track.js";
 
+/** @typedef {import("./track.js").Track} Track */
 /** @typedef {import("./track.js").Weights} Weights */
 
 /**

@@ -4,7 +4,8 @@ import { formatChange, formatDuration, formatPercent, formatSamples, percentOf }
 import { findMatches, matchedPeriod } from "./search.js";
 import { listThreadChoices } from "./threads.js";
 import { Timeline } from "./timeline.js";
-import { Track } from "./track.js";
+
+/** @typedef {import("./track.js").Track} Track */
 
 export class Filters {
 	/**

@@ -1,7 +1,8 @@
 /** The flame graph's canvas: its layout, zoom and selection, by pointer and by keys. */
 import { byId, handleKey, part, startDrawing } from "./dom.js";
-import { Frame } from "./frames.js";
 import { Painter, ROW_HEIGHT, readColours } from "./paint.js";
+
+/** @typedef {import("./frames.js").Frame} Frame */
 
 /**
  * @typedef {{frame: Frame, left: number, width: number}} Box
@@ -122,7 +123,7 @@ export class FlameGraph {
 		const count = Math.ceil(this.canvas.clientHeight / ROW_HEIGHT) + 1;
 
 		context.strokeStyle = colours.ink;
-		context.lineWidth = 1.5;
+		context.lineWidth = 2;
 		this.rows.slice(first, first + count).forEach((row, i) => {
 			const top = (first + i) * ROW_HEIGHT - scroll;
 
@@ -132,7 +133,7 @@ export class FlameGraph {
 			for (const box of row.boxes) {
 				this.painter.draw(context, colours, box, top, this.emphasisOf(box.frame));
 				if (box.frame === this.selected && box.frame !== this.root)
-					context.strokeRect(box.left + 0.75, top + 0.75, box.width - 2.5, ROW_HEIGHT - 2.5);
+					context.strokeRect(box.left + 1, top + 1, box.width - 3, ROW_HEIGHT - 3);
 			}
 		});
 	}
@@ -155,10 +156,16 @@ export class FlameGraph {
 		this.listener.onHover(frame, event);
 	}
 
-	/** @param {Frame} frame */
+	/**
+	 * Scrolls if the frame is low in the view, since what matters now is below it.
+	 * @param {Frame} frame
+	 */
 	zoomTo(frame) {
+		const least = frame.depth * ROW_HEIGHT - this.scroller.clientHeight / 3;
+
 		this.zoomed = frame;
 		this.layOut();
+		this.scroller.scrollTop = Math.max(this.scroller.scrollTop, least);
 		this.select(frame);
 	}
 

@@ -1,11 +1,12 @@
 /** The flame graph's tab: its switches, its tooltip, and the line about the selected frame. */
 import { byId, make, makeButton, part, showSwitch } from "./dom.js";
-import { Filters } from "./filters.js";
 import { FlameGraph } from "./flame.js";
 import { formatChange, formatDuration, formatPercent, formatSamples, percentOf } from "./format.js";
 import { Frame } from "./frames.js";
 import { Kind } from "./model.js";
 import { makeLegend } from "./paint.js";
+
+/** @typedef {import("./filters.js").Filters} Filters */
 
 /**
  * A way from a function to another tab.
@@ -76,7 +77,7 @@ export class FlamePanel {
 		});
 
 		this.widths.hidden = !filters.track.isDiff;
-		this.widths.onchange = () => this.refresh();
+		this.widths.onchange = () => this.graph.show(this.makeRoot());
 		part("top-down").onclick = () => this.turn(false);
 		part("bottom-up").onclick = () => this.turn(true);
 		part("reset-zoom").onclick = () => this.resetZoom();
@@ -85,6 +86,7 @@ export class FlamePanel {
 	makeRoot() {
 		return Frame.root({
 			track: this.filters.track,
+			timesWeighed: this.filters.track.timesWeighed,
 			isBottomUp: this.isBottomUp,
 			widths: this.widths.value.split(",").map(Number),
 		});
@@ -92,17 +94,20 @@ export class FlamePanel {
 
 	refresh() {
 		const { matches, track } = this.filters;
+		const { root } = this.graph;
+		const isCurrent = root.shape.track === track &&
+			root.shape.timesWeighed === track.timesWeighed;
 
 		part("legend").replaceChildren(...makeLegend(track));
 		this.graph.matches = matches && matches.labels;
-		this.graph.show(this.makeRoot());
+		this.graph.show(isCurrent ? root : this.makeRoot());
 	}
 
 	/** @param {boolean} isBottomUp */
 	turn(isBottomUp) {
 		this.isBottomUp = isBottomUp;
 		showSwitch("top-down", "bottom-up", isBottomUp);
-		this.refresh();
+		this.graph.show(this.makeRoot());
 	}
 
 	resetZoom() {

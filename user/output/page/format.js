@@ -70,7 +70,7 @@ function withoutTemplateArguments(name) {
  * @param {string} name
  */
 export function shorterNames(name) {
-	const plain = withoutTemplateArguments(name);
+	const plain = withoutTemplateArguments(name).replace(/^\[.*(\+0x[0-9a-f]+)\]$/, "$1");
 	const scopes = plain.split("::");
 
 	return [...new Set([name, plain, scopes.slice(-2).join("::"), scopes[scopes.length - 1]])];

@@ -2,11 +2,13 @@
  * The frames of a flame graph. A frame makes its children only when asked, so a graph costs what
  * is wide enough to see; a whole bottom-up tree would be as large as all stacks laid end to end.
  */
-import { Track } from "./track.js";
+
+/** @typedef {import("./track.js").Track} Track */
 
 /**
  * @typedef {object} Shape
  * @property {Track} track
+ * @property {number} timesWeighed of the track, when the frames took their weights
  * @property {boolean} isBottomUp
  * @property {number[]} widths for each side, how much its cost adds to a frame's size
  */
@@ -102,9 +104,11 @@ export class Frame {
 	/** @returns {Frame[]} widest first */
 	children() {
 		if (!this.madeChildren) {
-			this.madeChildren = (this.shape.isBottomUp ? this.callers() : this.callees())
+			const { track, isBottomUp } = this.shape;
+
+			this.madeChildren = (isBottomUp ? this.callers() : this.callees())
 				.filter(frame => frame.size > 0)
-				.sort((a, b) => b.size - a.size || this.shape.track.compareLabels(a.label, b.label));
+				.sort((a, b) => b.size - a.size || track.compareLabels(a.label, b.label));
 		}
 		return this.madeChildren;
 	}

@@ -1,12 +1,12 @@
 /** The table of functions, and beside it the callers and callees of one. */
 import { Costs } from "./costs.js";
 import { make, makeButton, part } from "./dom.js";
-import { Filters } from "./filters.js";
 import { formatCount, formatDuration, formatPercent, percentOf } from "./format.js";
 import { Flag, Kind } from "./model.js";
 import { Table } from "./table.js";
-import { Track } from "./track.js";
 
+/** @typedef {import("./filters.js").Filters} Filters */
+/** @typedef {import("./track.js").Track} Track */
 /** @typedef {import("./table.js").Column<number>} LabelColumn */
 
 const MAX_ROWS_TO_SCROLL = 2000;

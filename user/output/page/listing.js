@@ -132,6 +132,8 @@ export class Listing {
 			showAll.hidden = true;
 		});
 
+		lines.element.classList.add("listing");
+		this.table.element.classList.add("listing");
 		showAll.hidden = !this.folds.size;
 		return [
 			make("h2", "", textAt(heading, this.textColumn)),

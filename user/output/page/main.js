@@ -16,17 +16,13 @@ class Page {
 	 * @param {Track[]} tracks
 	 */
 	constructor(model, tracks) {
-		// The notes on the whole profile go with how it was recorded, or with a diff's functions.
-		const noted = tracks[0].isDiff ? 0 : model.tabs.length - 1;
-
 		/** @type {Filters} */
 		this.filters = new Filters(model, tracks, () => this.tabs.current.refresh());
 		this.flame = new FlamePanel(this.filters,
 			label => [...this.callsLinks(label), ...this.codeLinks(label)]);
 		/** @type {FunctionsPanel | null} */
 		this.madeFunctions = null;
-		this.reports = model.tabs.map(
-			(tab, i) => new ReportPanel(tab, i === noted ? model.notes : []));
+		this.reports = model.tabs.map(tab => new ReportPanel(tab));
 		part("functions-panel").after(...this.reports.map(report => report.element));
 		/** @type {Tabs} */
 		this.tabs = new Tabs([...this.liveTabs(), ...this.reports.map((report, i) => ({
@@ -37,7 +33,7 @@ class Page {
 		}))]);
 		this.connect();
 		this.tabs.open(part("flame-panel"));
-		this.flame.graph.canvas.focus();
+		this.tabs.enter();
 	}
 
 	/** A diff's functions come as a finished table. */
@@ -64,6 +60,7 @@ class Page {
 		part("theme").onclick = () => this.setTheme(undefined);
 		part("show-help").onclick = () => help.showModal();
 		part("close-help").onclick = () => help.close();
+		part("search").onkeydown = event => handleKey(event, { Enter: () => this.tabs.enter() });
 		document.onkeydown = event => {
 			const { target } = event;
 
@@ -157,7 +154,8 @@ async function start() {
 	document.title = model.subject ? `${model.subject} – bpfprof` : "bpfprof";
 	part("subject").textContent = model.subject;
 	part("subject").title = model.subject;
-	part("headlines").replaceChildren(...model.headlines.map(line => make("div", "", line)));
+	part("headlines").replaceChildren(
+		...model.headlines.concat(model.notes).map(line => make("div", "", line)));
 	new Page(model, model.tracks.map(track => new Track(track, reader)));
 	performance.mark("ready");
 }

@@ -1,9 +1,10 @@
 /** How frames look. The colours themselves are in the style sheet. */
 import { make } from "./dom.js";
 import { shorterNames } from "./format.js";
-import { Frame } from "./frames.js";
 import { Kind } from "./model.js";
-import { Track } from "./track.js";
+
+/** @typedef {import("./frames.js").Frame} Frame */
+/** @typedef {import("./track.js").Track} Track */
 
 export const ROW_HEIGHT = 19;
 const CANVAS_FONT = "12px system-ui, sans-serif";
@@ -11,9 +12,10 @@ const LABEL_PADDING = 4;
 const MIN_LABEL_WIDTH = 22;
 const INLINED_OPACITY = 0.45;
 const FADED_OPACITY = 0.4;
+const USER_COLOURS = ["user", "user-2", "user-3"];
 const COLOUR_NAMES = [
-	"paper", "rule", "ink", "dim", "accent", "user", "kernel", "waiting", "plain", "worse",
-	"better", "match", "match-ink",
+	"paper", "rule", "ink", "dim", "accent", "kernel", "waiting", "plain", "worse", "better",
+	"match", "match-ink", ...USER_COLOURS,
 ];
 
 /** @returns {Record<string, string>} the colours of the present theme */
@@ -43,9 +45,10 @@ function clearChange({ costs: [before, after], samples }) {
 
 /**
  * @param {Frame} frame
+ * @param {Map<string, string>} objectColours
  * @returns {[colour: string, opacity: number]}
  */
-function paintOf(frame) {
+function paintOf(frame, objectColours) {
 	const { track } = frame.shape;
 	const kind = track.kinds[frame.label];
 
@@ -60,7 +63,7 @@ function paintOf(frame) {
 		return ["plain", 1];
 	// Neighbours differ a little, and a function looks the same wherever it appears.
 	return [
-		kind === Kind.KERNEL ? "kernel" : ownColour(track),
+		kind === Kind.KERNEL ? "kernel" : objectColours.get(track.objects[frame.label]) || "waiting",
 		frame.isInlined ? INLINED_OPACITY : 1 - 0.08 * (frame.label % 4),
 	];
 }
@@ -86,8 +89,13 @@ export function makeLegend(track) {
 export class Painter {
 	/** @param {Track} track */
 	constructor(track) {
+		const objects = track.objects.filter((_, label) => track.kinds[label] === Kind.USER);
+
 		this.track = track;
-		/** @type {Map<number, {text: string, width: number}[]>} each label's forms, longest first */
+		/** Warm hues in turn, so that a call into a library shows. */
+		this.objectColours = new Map([...new Set(track.isWaiting ? [] : objects)].map(
+			(object, i) => [object, USER_COLOURS[i % USER_COLOURS.length]]));
+		/** @type {Map<number, {text: string, width: number}[]>} by label, longest first */
 		this.forms = new Map();
 	}
 
@@ -121,7 +129,8 @@ export class Painter {
 	 * @param {"match" | "faded" | "plain"} emphasis
 	 */
 	draw(context, colours, { frame, left, width }, top, emphasis) {
-		const [colour, opacity] = emphasis === "match" ? ["match", 1] : paintOf(frame);
+		const [colour, opacity] =
+			emphasis === "match" ? ["match", 1] : paintOf(frame, this.objectColours);
 		const room = width - 2 * LABEL_PADDING;
 
 		context.fillStyle = colours[colour];

@@ -8,8 +8,11 @@ import { Table } from "./table.js";
 
 /** @typedef {import("./model.js").SectionModel} SectionModel */
 
-/** @param {import("./model.js").TableModel} model */
-function makeTable(model) {
+/**
+ * @param {import("./model.js").TableModel} model
+ * @param {boolean} isFollowed by more tables, which a long one must not push out of sight
+ */
+function makeTable(model, isFollowed) {
 	const isTree = model.columns.some(column => column.flags & Flag.INDENT);
 	const table = new Table(columnsOf(model), model.rows, {
 		isSortable: !isTree && !model.rows.some(kindOf),
@@ -21,7 +24,7 @@ function makeTable(model) {
 	table.element.setAttribute("aria-label", model.title);
 	return [
 		make("h2", "", model.title),
-		table.element,
+		isFollowed ? make("div", "window", table.element) : table.element,
 		...model.rowsCut ? [make("p", "note", cut)] : [],
 	];
 }
@@ -32,13 +35,9 @@ function isListing(section) {
 }
 
 export class ReportPanel {
-	/**
-	 * @param {import("./model.js").TabModel} model
-	 * @param {string[]} notes to show after its own
-	 */
-	constructor(model, notes) {
+	/** @param {import("./model.js").TabModel} model */
+	constructor(model) {
 		this.sections = model.sections;
-		this.notes = notes;
 		this.warning = make("p", "note",
 			"These tables are of the whole report, not of the selected thread and range.");
 		this.content = make("div", "pane");
@@ -71,15 +70,15 @@ export class ReportPanel {
 
 	/** @param {SectionModel} section */
 	show(section) {
-		const tables = isListing(section) ?
-			new Listing(section.tables[0]).elements() : section.tables.flatMap(makeTable);
+		const tables = isListing(section) ? new Listing(section.tables[0]).elements() :
+			section.tables.flatMap((table, i, all) => makeTable(table, i + 1 < all.length));
 
 		this.index.mark(section);
 		this.content.replaceChildren(
 			this.warning,
 			...section.headlines.map(line => make("p", "dim", line)),
 			...tables.length ? tables : [make("p", "", "There is nothing to list.")],
-			...section.notes.concat(this.notes).map(line => make("p", "note", line)));
+			...section.notes.map(line => make("p", "note", line)));
 		this.content.scrollTop = 0;
 	}
 

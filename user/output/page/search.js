@@ -1,5 +1,6 @@
 /** Which functions, and so which stacks, a query matches. */
-import { Track } from "./track.js";
+
+/** @typedef {import("./track.js").Track} Track */
 
 /**
  * @typedef {object} Matches

@@ -1,5 +1,6 @@
 /** A table that sorts, takes the keyboard, and makes its rows only as they are scrolled to. */
 import { handleKey, make, makeButton } from "./dom.js";
+import { percentOf } from "./format.js";
 import { Flag } from "./model.js";
 
 /**
@@ -41,13 +42,14 @@ export class Table {
 		this.options = options;
 		this.given = items;
 		this.items = items;
+		/** @type {number[]} for each column, the value that fills its bar; 0 if it has no bars */
+		this.largest = [];
 		/** @type {Column<T> | null} */
 		this.sortColumn = null;
 		this.sortSign = 0;
 		this.classes = columns.map(column => [
 			(column.value || column.flags & Flag.RIGHT) && "number",
 			column.flags & Flag.DIM && "dim",
-			column.flags & Flag.CODE && "code",
 			column === wide && "wide",
 			column.className,
 		].filter(Boolean).join(" "));
@@ -60,7 +62,7 @@ export class Table {
 			if (entries.some(entry => entry.isIntersecting))
 				this.extendTo(this.body.rows.length + PAGE_ROWS);
 		});
-		this.extendTo(PAGE_ROWS);
+		this.setItems(items);
 	}
 
 	/**
@@ -79,18 +81,20 @@ export class Table {
 	/**
 	 * @param {T} item
 	 * @param {Column<T>} column
-	 * @param {string} className
+	 * @param {number} index of the column
 	 */
-	makeCell(item, column, className) {
+	makeCell(item, column, index) {
 		const text = column.text(item);
-		const cell = make("td", className, text);
+		const cell = make("td", this.classes[index], text);
+		const largest = this.largest[index];
 		const { depthOf } = this.options;
 
 		if (text.length > LONG_TEXT)
 			cell.title = text;
-		if (column.value && column.flags & Flag.HEAT && column.flags & Flag.PERCENT) {
+		if (column.value && largest) {
 			cell.classList.add("heat");
-			cell.style.setProperty("--share", `${Math.abs(column.value(item)) || 0}%`);
+			cell.style.setProperty("--share",
+				`${percentOf(Math.abs(column.value(item)) || 0, largest)}%`);
 		}
 		if (depthOf && column.flags & Flag.INDENT)
 			cell.style.textIndent = `${depthOf(item) * INDENT_WIDTH}px`;
@@ -102,7 +106,7 @@ export class Table {
 		const item = this.items[index];
 		const { classOf, onPick } = this.options;
 		const row = make("tr", classOf ? classOf(item) : "",
-			...this.columns.map((column, i) => this.makeCell(item, column, this.classes[i])));
+			...this.columns.map((column, i) => this.makeCell(item, column, i)));
 
 		if (onPick) {
 			row.tabIndex = index ? -1 : 0;
@@ -165,6 +169,8 @@ export class Table {
 	setItems(items) {
 		this.given = items;
 		this.items = this.sortColumn ? this.sorted(this.sortColumn) : items;
+		this.largest = this.columns.map(({ value, flags }) => value && flags & Flag.HEAT ?
+			items.reduce((most, item) => Math.max(most, Math.abs(value(item)) || 0), 0) : 0);
 		this.body.replaceChildren();
 		this.extendTo(PAGE_ROWS);
 	}

@@ -49,6 +49,14 @@ export class Tabs {
 		this.buttons[index].focus();
 	}
 
+	/** Moves the focus into the tab in view. */
+	enter() {
+		const first = this.current.element.querySelector("[tabindex='0']");
+
+		if (first instanceof HTMLElement)
+			first.focus();
+	}
+
 	keys() {
 		return Object.fromEntries(this.tabs.map((_, i) => [String(i + 1), () => this.goTo(i)]));
 	}

@@ -1,5 +1,6 @@
 /** The choices of the thread filter: each thread, and each name that several threads share. */
-import { Track } from "./track.js";
+
+/** @typedef {import("./track.js").Track} Track */
 
 /**
  * @typedef {object} ThreadChoice

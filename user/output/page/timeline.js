@@ -2,7 +2,8 @@
 import { byId, startDrawing } from "./dom.js";
 import { Kind } from "./model.js";
 import { ownColour, readColours } from "./paint.js";
-import { Track } from "./track.js";
+
+/** @typedef {import("./track.js").Track} Track */
 
 /**
  * @typedef {object} Scene

@@ -1,5 +1,6 @@
 /** A call tree and its samples, which can be weighed again under any filter. */
-import { NumberReader } from "./model.js";
+
+/** @typedef {import("./model.js").NumberReader} NumberReader */
 
 /**
  * @typedef {object} Filter
@@ -93,6 +94,7 @@ export class Track {
 		this.kinds = model.kinds;
 		this.unit = model.unit;
 		this.isWaiting = model.isWaiting;
+		this.timesWeighed = 0;
 		this.isDiff = model.scales.length > 1;
 		this.parents = reader.fill(new Uint32Array(count));
 		this.labels = reader.fill(new Uint32Array(count));
@@ -116,6 +118,7 @@ export class Track {
 	weigh(filter) {
 		for (const side of this.sides)
 			side.weigh(filter, this.parents);
+		this.timesWeighed++;
 	}
 
 	/** @param {number} node */
