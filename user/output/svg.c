@@ -20,12 +20,12 @@ enum {
 	PADDING = 3,
 	SWATCH = 11,
 	LEGEND_HEIGHT = 30,
-	MIN_LABEL_COLUMNS = 3,
+	MIN_LABEL_COLUMNS = 5,
 	MAX_BOXES = 10000, /* beyond which the narrowest go, up to a width of: */
 	MAX_DROPPED_WIDTH = 16,
 };
 
-#define MIN_BOX_WIDTH 0.5
+#define MIN_BOX_WIDTH 1.0
 #define COLUMN_WIDTH 7.25 /* of a 12-pixel monospace font */
 #define INLINED_OPACITY 0.45
 

@@ -49,12 +49,12 @@ export function formatChange(before, after, unit) {
 }
 
 /** @param {string} name */
-function withoutTemplateArguments(name) {
+export function withoutTemplateArguments(name) {
 	let depth = 0;
 	let result = "";
 
 	// Rust's "<T as Trait>::f" opens with its most telling part, and operators pair with nothing.
-	for (const token of name.match(/^<|operator[<>=-]+|->|[^]/g) || []) {
+	for (const token of name.match(/operator[<>=-]+|->|\w+|[^]/g) || []) {
 		if (token === ">" && depth)
 			depth--;
 		if (!depth)
@@ -62,7 +62,7 @@ function withoutTemplateArguments(name) {
 		if (token === "<" && result !== "<" && !depth++)
 			result += "…";
 	}
-	return result;
+	return depth ? name : result;
 }
 
 /**

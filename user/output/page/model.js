@@ -44,7 +44,7 @@ import { byId } from "./dom.js";
 export const Kind = { USER: 0, KERNEL: 1, NO_FUNCTION: 2 };
 
 /** enum column_flag */
-export const Flag = { PERCENT: 1, HEAT: 4, INDENT: 8, SHRINK: 16, DIM: 64, RIGHT: 256 };
+export const Flag = { PERCENT: 1, HEAT: 4, INDENT: 8, SHRINK: 16, DIM: 64, CODE: 128, RIGHT: 256 };
 
 /** enum row_tone, as classes of the style sheet */
 export const TONES = ["", "dim", "strong", "worse", "better"];

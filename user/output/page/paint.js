@@ -61,9 +61,10 @@ function paintOf(frame, objectColours) {
 	}
 	if (kind === Kind.NO_FUNCTION)
 		return ["plain", 1];
+	const own = objectColours.get(track.objects[frame.label]) || "waiting";
 	// Neighbours differ a little, and a function looks the same wherever it appears.
 	return [
-		kind === Kind.KERNEL ? "kernel" : objectColours.get(track.objects[frame.label]) || "waiting",
+		kind === Kind.KERNEL ? "kernel" : own,
 		frame.isInlined ? INLINED_OPACITY : 1 - 0.08 * (frame.label % 4),
 	];
 }

@@ -13,9 +13,11 @@ import { Table } from "./table.js";
  * @param {boolean} isFollowed by more tables, which a long one must not push out of sight
  */
 function makeTable(model, isFollowed) {
-	const isTree = model.columns.some(column => column.flags & Flag.INDENT);
+	// Rows that are nested, of several kinds, or continue the one above have only one order.
+	const hasShape = model.columns.some(column => column.flags & Flag.INDENT) ||
+		model.rows.some(row => kindOf(row) || !textAt(row, 0));
 	const table = new Table(columnsOf(model), model.rows, {
-		isSortable: !isTree && !model.rows.some(kindOf),
+		isSortable: !hasShape,
 		classOf: rowClass,
 		depthOf: ([depth]) => depth,
 	});

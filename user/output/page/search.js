@@ -1,4 +1,5 @@
 /** Which functions, and so which stacks, a query matches. */
+import { withoutTemplateArguments } from "./format.js";
 
 /** @typedef {import("./track.js").Track} Track */
 
@@ -10,6 +11,7 @@
 
 /**
  * Names are full of brackets and stars, so a query is plain text unless it stands between slashes.
+ * Plain text skips template arguments, unless it has some: "alloc" should not find every container.
  * @param {string} query
  * @returns {(name: string) => boolean}
  * @throws {SyntaxError}
@@ -21,7 +23,9 @@ function matcherFor(query) {
 		return name => pattern.test(name);
 	}
 	const lower = query.toLowerCase();
-	return name => name.toLowerCase().includes(lower);
+	const holds = (/** @type {string} */ name) => name.toLowerCase().includes(lower);
+	return /[<>]/.test(query) ? holds :
+		name => holds(name) && holds(withoutTemplateArguments(name));
 }
 
 /**

@@ -1,6 +1,6 @@
 /** A table that sorts, takes the keyboard, and makes its rows only as they are scrolled to. */
 import { handleKey, make, makeButton } from "./dom.js";
-import { percentOf } from "./format.js";
+import { percentOf, withoutTemplateArguments } from "./format.js";
 import { Flag } from "./model.js";
 
 /**
@@ -26,6 +26,7 @@ import { Flag } from "./model.js";
 
 const PAGE_ROWS = 200;
 const INDENT_WIDTH = 10;
+const LONG_NAME = 48; // loses its template arguments
 const LONG_TEXT = 16; // may be cut, and so has a tooltip
 
 /** @template T */
@@ -85,7 +86,9 @@ export class Table {
 	 */
 	makeCell(item, column, index) {
 		const text = column.text(item);
-		const cell = make("td", this.classes[index], text);
+		const isName = column.flags & Flag.SHRINK && !(column.flags & Flag.CODE);
+		const cell = make("td", this.classes[index],
+			isName && text.length > LONG_NAME ? withoutTemplateArguments(text) : text);
 		const largest = this.largest[index];
 		const { depthOf } = this.options;
 
