@@ -22,3 +22,41 @@ struct change {
 };
 
 const char *verdict_name(enum verdict verdict);
+
+static inline bool verdict_is_change(enum verdict verdict)
+{
+	return verdict != VERDICT_UNSURE && verdict != VERDICT_SAME;
+}
+
+enum {
+	NOISE_SLICES = 16, /* equal parts of a run's time */
+	SAME_PERCENT = 10, /* `same` rules this out, unless the code is known to be unchanged */
+};
+
+/* The samples of one function in one run. */
+struct run_tally {
+	double cost;
+	double squares; /* the sum of each sample's squared cost */
+};
+
+/* All that is known of one function, or of the whole program. Index 0 is old, and 1 new. */
+struct series {
+	struct run_tally *runs[2];
+	float slices[2][NOISE_SLICES]; /* samples, summed over the runs */
+	double stall_share;	       /* of its time, spent at accesses that may miss the cache */
+	bool is_kernel;
+	bool is_unchanged;
+	struct change change; /* the result */
+};
+
+struct experiment {
+	struct series *functions; /* growable array */
+	struct series total;
+	uint32_t run_counts[2];
+	bool is_window;	  /* runs are stretches cut from longer ones, not the same work each time */
+	bool is_relative; /* costs are shares */
+	bool counts_work; /* the event, such as instructions, does not depend on speed */
+};
+
+/* Sets every `change`, never to new or gone. Returns the factor of the drift that all share. */
+double noise_judge(struct experiment *experiment);
