@@ -8,7 +8,7 @@ import pytest
 from harness import NOBODY, read_line, use_cpu
 
 # The timer never carries hardware records, so these are emulated on any machine.
-EMULATE = ("--branch", "-e", "cpu-clock", "-F", 2000)
+EMULATE = ("--branch", "-e", "cpu-clock", "-F", 4000)
 
 # Runs choose() until told, then changes it to call second() in place of first(), and runs on.
 PATCHED = r"""

@@ -19,12 +19,14 @@ enum {
 	ALLOWANCE_PER_MS = 512, /* if all samples are traced */
 
 	FRAMES_FOLLOWED = 3,
+	LOAD_DELAY_MS = 50, /* loading takes about as long, which a shorter run would not repay */
 	MIN_TRACES_TO_JUDGE = 32,
 };
 
 struct code_feed {
 	const struct bpf_handles *sampler;
 	uint32_t interval;
+	uint64_t first_sample_ns;
 	struct emulator_program *program; /* NULL until it is wanted */
 	struct error load_error;	  /* empty unless it could not be loaded */
 	struct op_table *table;
@@ -189,12 +191,13 @@ static void follow_stack(struct code_feed *feed, struct address_space *space,
 void code_feed_take(struct code_feed *feed, struct address_space *space, const struct event *sample,
 		    const struct branch_part *trace)
 {
-	if (trace) {
+	if (!feed->first_sample_ns)
+		feed->first_sample_ns = sample->time_ns;
+	if (trace && sample->time_ns > feed->first_sample_ns + LOAD_DELAY_MS * NS_PER_MS)
 		load_program(feed);
-		feed->blind_traces += trace->end == TRACE_UNREADABLE && !trace->count;
-	}
 	if (!feed->program)
 		return;
+	feed->blind_traces += trace && trace->end == TRACE_UNREADABLE && !trace->count;
 	raise_allowance(feed, sample->time_ns);
 	if (trace && trace->end == TRACE_NOT_DECODED)
 		follow_miss(feed, space, trace);

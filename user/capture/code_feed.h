@@ -1,6 +1,6 @@
 /*
  * Keeps the branch emulator supplied with translated code, by following up where samples fell and
- * where traces ran out. The emulator itself is loaded when the first trace is wanted.
+ * where traces ran out. Unless all samples are traced, the emulator is loaded once it is needed.
  */
 #pragma once
 
