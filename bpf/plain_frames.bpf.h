@@ -9,7 +9,6 @@
 #include "bpf/unwind_step.h"
 
 enum {
-	PUSHED_BYTES = 64, /* below the CFA: room for the return address and every saved register */
 	PLAIN_RUN = 16,
 	NOT_PLAIN = 0xffff, /* a CFA offset that leaves every page */
 };
@@ -80,7 +79,8 @@ GLOBAL int walk_plain_frames(struct sampler *sampler)
 			break;
 		frame = caller;
 		*word++ = ip;
-		const __u8 *pushed = &sampler->stack.bytes[frame];
+		barrier_var(frame); /* Linux 6.1 takes no bound from `last`, so keep the mask */
+		const __u8 *pushed = &sampler->stack.bytes[frame % PAGE_BYTES];
 		ip = *(const __u64 *)(pushed + PUSHED_BYTES - sizeof(__u64));
 		restore_pushed(regs, pushed, &step->bp);
 		restore_pushed(regs, pushed, &step->bx);

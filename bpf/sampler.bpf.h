@@ -18,6 +18,7 @@
 
 enum {
 	RULE_CACHE_SIZE = 4096,
+	PUSHED_BYTES = 64, /* below the CFA: room for the return address and every saved register */
 	SAMPLE_PART_WORDS = 256,
 	SAMPLE_WORDS = MAX_FRAMES + SAMPLE_PART_WORDS,
 };
@@ -44,7 +45,7 @@ struct cached_rule {
 /* The stack is read a page at a time, since that costs little more than reading a word. */
 struct stack_memory {
 	__u64 start, size;
-	__u8 bytes[PAGE_BYTES + sizeof(__u64)];
+	__u8 bytes[PAGE_BYTES + PUSHED_BYTES];
 };
 
 /* Loop state is kept here too: since Linux 6.7 a callback's own state must converge. */
