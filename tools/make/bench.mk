@@ -1,5 +1,5 @@
 # `make bench` runs bpfprof beside perf, and prints a table of figures and targets.
-#   PERF="A B"     the perfs to compare with; the best of them counts in each row
+#   PERF="A B"     the perfs to compare with; the fastest of them counts in each row
 #   ONLY=NAME,...  only the rows of these names
 #   CLOCK=cpu      compare CPU times, not elapsed ones: for a machine that is not idle
 #   LIMIT=SECONDS  stop a report that takes longer

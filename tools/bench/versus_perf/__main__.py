@@ -50,7 +50,7 @@ def preamble(bench: Bench) -> str:
             f"{os.getloadavg()[0]:.1f} at the start.\n"
             f"Times are {'CPU' if bench.by_cpu else 'elapsed'} times unless the row says "
             f"otherwise, and medians of up to {RACE_ROUNDS} interleaved runs.\n"
-            "The ratio is perf's figure over bpfprof's, for whichever perf did best.\n")
+            "The ratio is perf's figure over bpfprof's, for whichever perf was fastest.\n")
 
 
 def run_group(bench: Bench, name: str) -> bool:

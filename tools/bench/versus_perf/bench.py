@@ -45,15 +45,18 @@ class Race:
         return usage.cpu + usage.orphans_cpu if self.by_cpu else usage.wall
 
     def figures(self, of: Callable[[Usage], float]) -> tuple[Figure, Figure]:
-        """Ours, and that of whichever perf did best."""
+        """Ours, and that of the fastest perf, or else of the newest."""
         def figure(result: Result, note: str) -> Figure:
             if isinstance(result, Failed):
                 return Figure(None, f"{note} failed: {result}".strip())
             return Figure(of(result), note, result.timed_out)
 
-        peers = [figure(result, perf.name) for perf, result in reversed(self.perfs.items())]
-        best = min(peers, key=lambda peer: (peer.value is None, peer.value or 0))
-        return figure(self.ours, ""), best
+        def slowness(perf: Perf) -> tuple[int, float]:
+            result = self.perfs[perf]
+            return (2, 0) if isinstance(result, Failed) else (result.timed_out, self.time(result))
+
+        peer = min(reversed(self.perfs), key=slowness)
+        return figure(self.ours, ""), figure(self.perfs[peer], peer.name)
 
     def time_row(self, what: str, *targets: float) -> Row:
         return ratio_row(what, seconds, *self.figures(self.time), *targets)

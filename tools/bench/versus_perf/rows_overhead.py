@@ -80,7 +80,7 @@ def pingpong(bench: Bench) -> Iterator[Row]:
                                 bench.perfs[-1].record(bench.new_path(".data"), "-g")]
     rounds = [[pingpong_round_ns(bench, profiler) for profiler in profilers]
               for _ in range(PINGPONG_ROUNDS)]
-    alone, ours, perf = map(statistics.median, zip(*rounds))
+    alone, ours, perf = (float(statistics.median(column)) for column in zip(*rounds))
     yield bound_row("Slowdown of `pingpong`, attached", percent, 100 * (ours / alone - 1),
                     Figure(100 * (perf / alone - 1)), most=15)
 

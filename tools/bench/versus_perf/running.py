@@ -74,16 +74,24 @@ class Job:
                         found.append(Path(f"/proc/{pid}/fdinfo/{name}").read_text())
         return found
 
+    def mapped_bpf_bytes(self) -> int:
+        with contextlib.suppress(OSError):
+            smaps = Path(f"/proc/{self.pid()}/smaps").read_text()
+            return 1024 * sum(map(int, re.findall(r"(?s):bpf-map\n.*?Rss: +(\d+)", smaps)))
+        return 0
+
     def watch_bpf_maps(self) -> int:
-        """Waits for the command's end. Returns the bytes of all its maps, each at its largest."""
+        """Waits for the command's end. Returns the bytes of maps that its resident size omits."""
         sizes: dict[str, int] = {}
+        mapped = 0
         while self.process.poll() is None:
             for text in self.descriptors("bpf-map"):
                 fields = dict(re.findall(r"(\w+):\s+(\S+)", text))
                 if map_id := fields.get("map_id"):
                     sizes[map_id] = max(sizes.get(map_id, 0), int(fields["memlock"]))
+            mapped = max(mapped, self.mapped_bpf_bytes())
             time.sleep(4 * POLL_SECONDS)
-        return sum(sizes.values())
+        return max(0, sum(sizes.values()) - mapped)
 
     def release(self) -> None:
         """Ends the command's standard input."""
