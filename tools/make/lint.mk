@@ -36,7 +36,8 @@ lint-shell:
 lint-tidy/%: | $$(GENERATED)
 	@clang-tidy --quiet $* -- -fno-caret-diagnostics $(TIDY_FLAGS)
 
-lint-tidy/%: TIDY_FLAGS = $(COMPILE)
+# The analyser assumes that system headers free nothing, and would find leaks in the BPF skeletons.
+lint-tidy/%: TIDY_FLAGS = $(COMPILE) --no-system-header-prefix=bpf/libbpf.h
 lint-tidy/%.bpf.c: TIDY_FLAGS = $(BPF_COMPILE)
 lint-tidy/tests/workloads/% lint-tidy/tests/cases/%: TIDY_FLAGS = -w
 
