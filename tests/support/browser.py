@@ -1,33 +1,13 @@
 """Drives the HTML report in headless Chromium."""
 
-import contextlib
 import json
-import os
-import shutil
 
 from harness import wait_until
 from selenium import webdriver
-from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
 from selenium.webdriver.support.select import Select
 
 ROW_HEIGHT = 19
-FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update",
-         "--disable-dev-shm-usage", "--window-size=1400,900"]
-
-
-@contextlib.contextmanager
-def chromium():
-    options = webdriver.ChromeOptions()
-    browser, driver = shutil.which("chromium"), shutil.which("chromedriver")
-    assert browser and driver, "chromium and chromedriver must be on PATH"
-    options.binary_location = browser
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    for flag in FLAGS + ["--no-sandbox"] * (os.geteuid() == 0):
-        options.add_argument(flag)
-    with webdriver.Chrome(service=Service(driver), options=options) as session:
-        yield session
 
 
 class Page:
@@ -44,7 +24,8 @@ class Page:
 
     def check_quiet(self):
         """Nothing went to the console, and nothing was fetched but the file itself."""
-        assert self.driver.get_log("browser") == []
+        said = self.driver.get_log("browser")
+        assert not said, said
         events = [json.loads(entry["message"])["message"]
                   for entry in self.driver.get_log("performance")]
         assert {event["params"]["request"]["url"] for event in events
@@ -88,14 +69,15 @@ class Page:
     def frame_at(self, across, depth):
         """The lines of the tooltip there; none if there is no frame."""
         self.point_at_frame(across, depth).perform()
-        return self.texts("#tooltip > *")
+        return self.text("#tooltip").splitlines()
 
     def colour_at(self, across, depth):
         """Red, green, blue and opacity, from the top edge of a frame, clear of its label."""
         return tuple(self.driver.execute_script(
             """const canvas = document.getElementById("flame");
-               return [...canvas.getContext("2d").getImageData(
-                   arguments[0] * canvas.width, arguments[1], 1, 1).data]""",
+               const copy = new OffscreenCanvas(1, 1).getContext("2d");
+               copy.drawImage(canvas, -Math.floor(arguments[0] * canvas.width), -arguments[1]);
+               return [...copy.getImageData(0, 0, 1, 1).data]""",
             across, depth * ROW_HEIGHT + 1))
 
     def select_range(self, start, end):

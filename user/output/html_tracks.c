@@ -3,7 +3,9 @@
 #include "base/clock.h"
 
 enum {
-	MAX_TICKS = 1000
+	MAX_TICKS = 1000,
+	MIN_TICK_LIMIT = 100,
+	SAMPLES_FOR_MAX_TICKS = 500000, /* more get longer ticks, so that more of them share rows */
 };
 
 enum node_flag {
@@ -31,11 +33,12 @@ static void put_number(struct encoder *encoder, uint64_t number)
 
 static void choose_ticks(struct encoder *encoder, struct flame *const *flames, size_t count)
 {
-	uint64_t first_ns = UINT64_MAX, last_ns = 0, tick_ns = NS_PER_MS;
+	uint64_t first_ns = UINT64_MAX, last_ns = 0, tick_ns = NS_PER_MS, samples = 0;
 
 	for (size_t i = 0; i < count && !flames[i]->diff; i++) {
 		const struct selection *selection = flames[i]->sides[0].selection;
 
+		samples += arrlenu(selection->samples);
 		array_for_each(index, selection->samples) {
 			first_ns = MIN(first_ns, selection->profile->samples[*index].time_ns);
 			last_ns = MAX(last_ns, selection->profile->samples[*index].time_ns);
@@ -44,8 +47,11 @@ static void choose_ticks(struct encoder *encoder, struct flame *const *flames, s
 	if (first_ns >= last_ns)
 		return;
 
+	uint64_t limit = MAX(MIN_TICK_LIMIT, (uint64_t)MAX_TICKS * SAMPLES_FOR_MAX_TICKS /
+						     MAX(samples, SAMPLES_FOR_MAX_TICKS));
+
 	/* 1, 2, 5, 10 ms and so on. */
-	for (int step = 0; last_ns / tick_ns - first_ns / tick_ns >= MAX_TICKS; step++)
+	for (int step = 0; last_ns / tick_ns - first_ns / tick_ns >= limit; step++)
 		tick_ns = step % 3 == 1 ? tick_ns / 2 * 5 : tick_ns * 2;
 	encoder->tick_ns = tick_ns;
 	encoder->start_ns = rounddown(first_ns, tick_ns);
