@@ -56,8 +56,7 @@ int diff_parse_measure(const char *text, struct diff_options *options, struct er
 		is_valid &= parse_word(*word, options);
 	if (!is_valid)
 		return error_set(
-			err,
-			"--diff-by takes absolute, rate, share, or positive weights as OLD:NEW; not '%s'",
+			err, "'%s' is not absolute, rate, share, or positive weights as OLD:NEW",
 			text);
 	return 0;
 }

@@ -98,6 +98,15 @@ static inline double diff_cost(const struct diff *diff, enum side side, struct w
 	return diff->sides[side].scale * (double)weight.period;
 }
 
+enum gate_result {
+	GATE_PASSED,
+	GATE_UNDECIDED,
+	GATE_FAILED,
+};
+
+/* Whether anything is slower by more than the options' percentage. The reason is to be freed. */
+enum gate_result diff_gate(const struct diff *diff, char **reason);
+
 enum diff_part {
 	DIFF_FUNCTIONS = 1,
 	DIFF_BLOCKS = 2,

@@ -164,8 +164,7 @@ static void find_stalls(struct evidence *evidence, enum side side, const struct 
 /* For each pair, the location with most of its samples, or none. */
 static uint32_t *find_hottest(const struct diff *diff, enum side side, const struct site *sites)
 {
-	size_t size = arrlenu(diff->pairs) * sizeof(uint32_t);
-	uint32_t *hottest = memset(xmalloc(size), 0xff, size);
+	uint32_t *hottest = ids_new(arrlenu(diff->pairs));
 
 	for (uint32_t id = 0; id < arrlenu(diff->sides[side].profile->locations); id++) {
 		if (!sites[id].samples)

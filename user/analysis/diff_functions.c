@@ -356,9 +356,8 @@ void diff_pair_functions(struct diff *diff, uint32_t *const classes[SIDE_COUNT])
 
 	for_each_side(side)
 	{
-		size_t size = arrlenu(diff->sides[side].profile->functions) * sizeof(uint32_t);
-
-		diff->sides[side].pair_of_function = memset(xmalloc(size), 0xff, size);
+		diff->sides[side].pair_of_function =
+			ids_new(arrlenu(diff->sides[side].profile->functions));
 		pairer.members[side] = list_members(&diff->sides[side]);
 	}
 	pair_by_key(&pairer, key_by_name, SOME_OF_EACH, PAIRED_BY_NAME);

@@ -40,7 +40,7 @@ void tokens_settle(uint64_t *tokens)
 		arrdeln(tokens, kept, arrlenu(tokens) - kept);
 }
 
-double tokens_likeness(const uint64_t *a, const uint64_t *b)
+size_t tokens_shared(const uint64_t *a, const uint64_t *b)
 {
 	size_t shared = 0;
 
@@ -51,6 +51,13 @@ double tokens_likeness(const uint64_t *a, const uint64_t *b)
 		i += order <= 0;
 		j += order >= 0;
 	}
+	return shared;
+}
+
+double tokens_likeness(const uint64_t *a, const uint64_t *b)
+{
+	size_t shared = tokens_shared(a, b);
+
 	return shared ? 2.0 * (double)shared / (double)(arrlenu(a) + arrlenu(b)) : 0;
 }
 

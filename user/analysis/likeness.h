@@ -6,6 +6,8 @@
 /* A set of hashes, as a sorted growable array. This puts any array of them into that form. */
 void tokens_settle(uint64_t *tokens);
 
+size_t tokens_shared(const uint64_t *a, const uint64_t *b);
+
 /* Dice's coefficient: 0 for disjoint sets, 1 for equal ones. */
 double tokens_likeness(const uint64_t *a, const uint64_t *b);
 

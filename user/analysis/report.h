@@ -100,7 +100,6 @@ struct report {
 	struct table **tables;	     /* CSV holds the one keyed "rows", else the first with a key */
 	const char **notes;	     /* shown after the tables, and as "notes" in JSON */
 	struct sample_list *samples; /* NULL, or rows too many for a table; see sample_list.h */
-	bool has_regression;	     /* for --fail-above */
 	struct intern *storage;
 };
 

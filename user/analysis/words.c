@@ -1,5 +1,6 @@
 #include "analysis/words.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 char **words_split(const char *list)
@@ -45,4 +46,20 @@ char *words_join(const char *const *words, size_t count, const char *separator)
 	for (size_t i = 0; i < count; i++)
 		at = stpcpy(stpcpy(at, i ? separator : ""), words[i]);
 	return text;
+}
+
+char *words_of_ranges(const uint32_t *items, size_t count)
+{
+	AUTO_WORDS char **ranges = NULL;
+
+	for (size_t first = 0, last = 0; first < count; first = ++last) {
+		while (last + 1 < count && items[last + 1] == items[last] + 1)
+			last++;
+		if (first == last)
+			arrput(ranges, xasprintf("%" PRIu32, items[first]));
+		else
+			arrput(ranges,
+			       xasprintf("%" PRIu32 "-%" PRIu32, items[first], items[last]));
+	}
+	return words_join((const char **)ranges, arrlenu(ranges), ",");
 }

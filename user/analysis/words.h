@@ -12,3 +12,6 @@ bool words_contain(char **words, const char *word);
 
 /* To be freed. */
 char *words_join(const char *const *words, size_t count, const char *separator);
+
+/* Rising numbers as "3-5,9", to be freed. */
+char *words_of_ranges(const uint32_t *items, size_t count);

@@ -10,6 +10,12 @@
 
 #define NO_ID UINT32_MAX
 
+/* So many ids, each NO_ID; to be freed. */
+static inline uint32_t *ids_new(size_t count)
+{
+	return memset(xcalloc(count, sizeof(uint32_t)), 0xff, count * sizeof(uint32_t));
+}
+
 static inline uint32_t idmap_hash(uint64_t key)
 {
 	return ((key ^ key >> 32) * 0x9e3779b97f4a7c15) >> 32;

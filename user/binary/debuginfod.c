@@ -4,6 +4,7 @@
 #include <elfutils/debuginfod.h>
 
 #include "base/clock.h"
+#include "base/library.h"
 #include "base/log.h"
 
 #define MAX_SILENCE_NS (5 * NS_PER_SECOND)
@@ -19,14 +20,12 @@ struct debuginfod_session {
 	bool is_late;
 };
 
-#define CALL(library, function, ...)                                                               \
-	((__typeof__(&(function)))dlsym(library, #function))(__VA_ARGS__)
-
 /* The library calls this at least once a second, and gives up if it returns true. */
 static int check_time(debuginfod_client *client, long received, long total)
 {
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NOLOAD);
-	struct debuginfod_session *session = CALL(library, debuginfod_get_user_data, client);
+	struct debuginfod_session *session =
+		LIBRARY_CALL(library, debuginfod_get_user_data, client);
 	uint64_t now_ns = clock_now_ns();
 
 	dlclose(library);
@@ -47,7 +46,7 @@ static struct debuginfod_session *session_start(void)
 		return NULL;
 
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE);
-	debuginfod_client *client = library ? CALL(library, debuginfod_begin) : NULL;
+	debuginfod_client *client = library ? LIBRARY_CALL(library, debuginfod_begin) : NULL;
 	if (!client) {
 		log_note("ignoring DEBUGINFOD_URLS: cannot load " DEBUGINFOD_SONAME);
 		return NULL;
@@ -56,8 +55,8 @@ static struct debuginfod_session *session_start(void)
 	struct debuginfod_session *session = NEW(struct debuginfod_session);
 	session->library = library;
 	session->client = client;
-	CALL(library, debuginfod_set_user_data, client, session);
-	CALL(library, debuginfod_set_progressfn, client, check_time);
+	LIBRARY_CALL(library, debuginfod_set_user_data, client, session);
+	LIBRARY_CALL(library, debuginfod_set_progressfn, client, check_time);
 	return session;
 }
 
@@ -73,8 +72,8 @@ int debuginfod_fetch(struct debuginfod *servers, const struct build_id *id)
 		return -1;
 
 	session->began_ns = session->progressed_ns = clock_now_ns();
-	int fd = CALL(session->library, debuginfod_find_debuginfo, session->client, id->bytes,
-		      id->size, NULL);
+	int fd = LIBRARY_CALL(session->library, debuginfod_find_debuginfo, session->client,
+			      id->bytes, id->size, NULL);
 	session->spent_ns += clock_now_ns() - session->began_ns;
 	if (session->is_late) {
 		log_note("the servers in DEBUGINFOD_URLS are too slow; going on without them");
@@ -89,7 +88,7 @@ void debuginfod_clear(struct debuginfod *servers)
 
 	if (!session)
 		return;
-	CALL(session->library, debuginfod_end, session->client);
+	LIBRARY_CALL(session->library, debuginfod_end, session->client);
 	dlclose(session->library);
 	free(session);
 }

@@ -12,6 +12,9 @@ action_fn action_record;
 /* Reports on saved profiles or perf.data files. */
 action_fn action_read;
 
+/* Compares two files, or two lists of them. */
+action_fn action_diff;
+
 /* Says what this machine supports. Fails if it cannot record at all. */
 action_fn action_doctor;
 

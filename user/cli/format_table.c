@@ -8,7 +8,7 @@
 static const struct format formats[] = {
 	{ "text", ".txt", FORMAT_FOR_PEOPLE, .write_report = output_text },
 	{ "json", ".json", .write_report = output_json },
-	{ "csv", ".csv", .write_report = output_csv },
+	{ "csv", ".csv", FORMAT_ONE_TABLE, .write_report = output_csv },
 	{ "folded", ".folded", .write_selection = output_folded },
 	{ NULL, ".html", FORMAT_NEEDS_CODE, .write_page = output_html,
 	  .write_diff = output_html_diff },

@@ -26,7 +26,9 @@ static action_fn *choose_action(const struct options *options)
 {
 	if (options->doctor)
 		return action_doctor;
-	return options_record(options) ? action_record : action_read;
+	if (options_record(options))
+		return action_record;
+	return options->diff.is_wanted ? action_diff : action_read;
 }
 
 int main(int argc, char **argv)

@@ -54,6 +54,23 @@ static int check_view(const struct options *options, struct error *err)
 	return filter_check(&options->filter, err);
 }
 
+static bool shows_diff(const struct format *format)
+{
+	return format->write_report || format->write_diff;
+}
+
+static int check_diff_formats(const struct options *options, struct error *err)
+{
+	if (options->format && !shows_diff(options->format))
+		return error_set(err, "--format %s cannot show a comparison",
+				 options->format->name);
+	array_for_each(request, options->exports)
+		if (!shows_diff(request->format))
+			return error_set(err, "a %s file cannot show a comparison",
+					 request->format->extension);
+	return 0;
+}
+
 static int check_diff(const struct option_draft *draft, struct error *err)
 {
 	const struct options *options = draft->options;
@@ -67,9 +84,13 @@ static int check_diff(const struct option_draft *draft, struct error *err)
 		return error_set(err, "--diff compares two files or a new recording, not both");
 	if (diff->is_wanted && options->inputs)
 		return error_set(err, "name the files to compare as --diff OLD NEW, without -i");
-	if (!diff->before_dir != !diff->after_dir)
+	if (!diff->options.source_dirs[OLD] != !diff->options.source_dirs[NEW])
 		return error_set(err, "give both --before and --after");
-	return 0;
+	if (diff->is_wanted && options->save_path && !options_record(options))
+		return error_set(
+			err,
+			"a comparison cannot be saved as a profile; export it as .json or .html");
+	return diff->is_wanted ? check_diff_formats(options, err) : 0;
 }
 
 static void imply_capture(struct options *options)

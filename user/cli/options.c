@@ -95,7 +95,7 @@ static const struct argp_option fixed_options[] = {
 	{ "diff", KEY_DIFF, .doc = "Compare OLD NEW, or the last two recordings" },
 
 	{ .doc = "With --diff:", GROUP_DIFF },
-	{ "diff-by", KEY_DIFF_BY, "MEASURE", .doc = "How the two sides are weighed" },
+	{ "diff-by", KEY_DIFF_BY, "MEASURE", .doc = "absolute, rate, share, or weights OLD:NEW" },
 	{ "before", KEY_BEFORE, "DIR", .doc = "The old source tree, for perf.data" },
 	{ "after", KEY_AFTER, "DIR", .doc = "The new source tree, for perf.data" },
 	{ "fail-above", KEY_FAIL_ABOVE, "PERCENT", .doc = "Exit with 3 on a larger regression" },
@@ -217,21 +217,20 @@ static int parse_view(struct option_draft *draft, int key, const char *arg)
 
 static int parse_diff(struct option_draft *draft, int key, const char *arg)
 {
-	struct diff_request *diff = &draft->options->diff;
+	struct diff_options *diff = &draft->options->diff.options;
 
 	switch (key) {
 	case KEY_DIFF_BY:
-		diff->measure = arg;
-		break;
+		return diff_parse_measure(arg, diff, draft->err);
 	case KEY_BEFORE:
-		diff->before_dir = arg;
+		diff->source_dirs[OLD] = arg;
 		break;
 	case KEY_AFTER:
-		diff->after_dir = arg;
+		diff->source_dirs[NEW] = arg;
 		break;
 	case KEY_FAIL_ABOVE:
-		return parse_percent(arg, MAX_REGRESSION_PERCENT, &diff->fail_above_percent,
-				     draft->err);
+		diff->has_gate = true;
+		return parse_percent(arg, MAX_REGRESSION_PERCENT, &diff->gate_percent, draft->err);
 	}
 	return 0;
 }
@@ -413,7 +412,7 @@ int options_parse(int argc, char **argv, struct options *out, struct error *err)
 	struct argp argp = { rows, parse_key, usage_text, help_text, .help_filter = trim_help };
 	struct option_draft draft = { .options = out, .err = err };
 
-	*out = (struct options){ .view_options.percent_limit = -1, .diff.fail_above_percent = -1 };
+	*out = (struct options){ .view_options.percent_limit = -1 };
 	argp_err_exit_status = EXIT_USAGE;
 	if (argp_parse(&argp, argc, argv, ARGP_IN_ORDER | ARGP_NO_HELP, NULL, &draft) != 0)
 		return -1;

@@ -1,6 +1,7 @@
 /* The command line, parsed and checked. Strings are borrowed from argv; arrays are growable. */
 #pragma once
 
+#include "analysis/diff.h"
 #include "capture/recorder.h"
 #include "cli/format_table.h"
 #include "cli/view_table.h"
@@ -25,10 +26,8 @@ struct export_request {
 
 struct diff_request {
 	bool is_wanted;
-	const char *old_runs, *new_runs;    /* comma-separated files; both NULL or neither */
-	const char *measure;		    /* --diff-by, or NULL */
-	const char *before_dir, *after_dir; /* source trees, or NULL */
-	double fail_above_percent;	    /* negative if not given */
+	const char *old_runs, *new_runs; /* comma-separated files; both NULL or neither */
+	struct diff_options options;
 };
 
 struct options {

@@ -38,39 +38,98 @@ static int unless_pipe_closed(int result, FILE *out)
 	return result < 0 && ferror(out) && errno == EPIPE ? 0 : result;
 }
 
-static int write_format(const struct invocation *call, const struct selection *selection,
-			const struct format *format, FILE *out, struct error *err)
-{
-	if (format->write_selection)
-		return unless_pipe_closed(format->write_selection(selection, out, err), out);
+/* One of these is shown. */
+struct content {
+	const struct selection *selection;
+	const struct diff *diff;
+};
 
+static struct view_options shape_for(const struct invocation *call, const struct format *format,
+				     const FILE *out)
+{
 	struct view_options shape = call->options->view_options;
-	AUTO(report) *report = report_new();
 
 	shape.user = call->user;
 	shape.is_for_people = format->traits & FORMAT_FOR_PEOPLE;
 	shape.with_source |= out == stdout;
+	return shape;
+}
+
+static int write_profile(const struct invocation *call, const struct selection *selection,
+			 const struct format *format, FILE *out, struct error *err)
+{
+	if (format->write_selection)
+		return format->write_selection(selection, out, err);
+
+	struct view_options shape = shape_for(call, format, out);
+	AUTO(report) *report = report_new();
+
 	if (format->write_page)
 		return format->write_page(selection, call->options->view->add_tables, &shape, out,
 					  err);
 	view_summary(selection, report);
 	if (call->options->view->add_tables(selection, &shape, report, err) < 0)
 		return -1;
-	return unless_pipe_closed(format->write_report(report, out, err), out);
+	return format->write_report(report, out, err);
 }
 
-static int export_to_file(const struct invocation *call, const struct selection *selection,
+/* Where only one table fits, the view chooses it. */
+static unsigned diff_parts(const struct view *view, const struct format *format)
+{
+	if (!(format->traits & FORMAT_ONE_TABLE))
+		return DIFF_ALL;
+	if (view->traits & VIEW_NEEDS_BRANCHES)
+		return DIFF_STREAMS;
+	return view->traits & VIEW_NEEDS_CODE ? DIFF_BLOCKS : DIFF_FUNCTIONS;
+}
+
+static int write_diff(const struct invocation *call, const struct diff *diff,
+		      const struct format *format, FILE *out, struct error *err)
+{
+	struct view_options shape = shape_for(call, format, out);
+	AUTO(report) *report = report_new();
+
+	if (format->write_diff)
+		return format->write_diff(diff, &shape, out, err);
+	if (view_diff(diff, diff_parts(call->options->view, format), &shape, report, err) < 0)
+		return -1;
+	return format->write_report(report, out, err);
+}
+
+static int write_format(const struct invocation *call, struct content content,
+			const struct format *format, FILE *out, struct error *err)
+{
+	int result = content.diff ? write_diff(call, content.diff, format, out, err)
+				  : write_profile(call, content.selection, format, out, err);
+
+	return unless_pipe_closed(result, out);
+}
+
+static int export_to_file(const struct invocation *call, struct content content,
 			  const struct export_request *request, struct error *err)
 {
 	AUTO(output_file) *file = NULL;
 
 	if (output_file_open(request->path, call->user, &file, err) < 0)
 		return -1;
-	if (write_format(call, selection, request->format, output_file_stream(file), err) < 0)
+	if (write_format(call, content, request->format, output_file_stream(file), err) < 0)
 		return error_wrap(err, "%s", request->path);
 	if (output_file_commit(file, EARLIER_REPLACED, err) < 0)
 		return -1;
 	log_note("wrote %s", request->path);
+	return 0;
+}
+
+static int show(const struct invocation *call, struct content content, struct error *err)
+{
+	const struct options *options = call->options;
+
+	/* The report comes first, so that a full disk does not cost it too. */
+	if (options->format && write_format(call, content, options->format, stdout, err) < 0)
+		return -1;
+	array_for_each(request, options->exports)
+		if (export_to_file(call, content, request, err) < 0)
+			return -1;
 	return 0;
 }
 
@@ -94,12 +153,10 @@ int present(const struct invocation *call, struct profile *profile, struct error
 		access_fetch(profile, &call->search);
 	if (selection_new(profile, &options->filter, &selection, err) < 0)
 		return -1;
+	return show(call, (struct content){ .selection = selection }, err);
+}
 
-	/* The report comes first, so that a full disk does not cost it too. */
-	if (options->format && write_format(call, selection, options->format, stdout, err) < 0)
-		return -1;
-	array_for_each(request, options->exports)
-		if (export_to_file(call, selection, request, err) < 0)
-			return -1;
-	return 0;
+int present_diff(const struct invocation *call, const struct diff *diff, struct error *err)
+{
+	return show(call, (struct content){ .diff = diff }, err);
 }

@@ -12,3 +12,6 @@ bool present_needs_code(const struct options *options);
 
 /* Adds any code that the view needs to the profile. A closed pipe is no error. */
 int present(const struct invocation *call, struct profile *profile, struct error *err);
+
+/* The same for a comparison. */
+int present_diff(const struct invocation *call, const struct diff *diff, struct error *err);

@@ -25,23 +25,6 @@ static char *number_text(double number, unsigned flags)
 	return xasprintf("%s%.*f", sign, size >= 1000 ? 0 : 1 + (size < 10), number);
 }
 
-/* "3-5,9". */
-static char *ranges_text(const uint32_t *items, size_t count)
-{
-	AUTO_WORDS char **ranges = NULL;
-
-	for (size_t first = 0, last = 0; first < count; first = ++last) {
-		while (last + 1 < count && items[last + 1] == items[last] + 1)
-			last++;
-		if (first == last)
-			arrput(ranges, xasprintf("%" PRIu32, items[first]));
-		else
-			arrput(ranges,
-			       xasprintf("%" PRIu32 "-%" PRIu32, items[first], items[last]));
-	}
-	return words_join((const char **)ranges, arrlenu(ranges), ",");
-}
-
 char *cell_text(const struct cell *cell, unsigned flags)
 {
 	switch (cell->kind) {
@@ -56,7 +39,7 @@ char *cell_text(const struct cell *cell, unsigned flags)
 	case CELL_FLAG:
 		return xstrdup(cell->flag ? "yes" : "no");
 	case CELL_LIST:
-		return ranges_text(cell->list, cell->list_size);
+		return words_of_ranges(cell->list, cell->list_size);
 	case CELL_PATH:
 		return text_make_printable(words_join(cell->path, cell->list_size, ";"));
 	case CELL_NULL:

@@ -1,0 +1,20 @@
+/* What became of the source line of each frame: kept, even if moved, or edited. */
+#pragma once
+
+#include "analysis/diff.h"
+
+struct line_fate {
+	uint64_t token; /* equal for a line and what it became, in one function; 0 if not known */
+	uint32_t hash;	/* of its text */
+	bool is_edited;
+};
+
+struct diff_lines {
+	struct line_fate *fates[SIDE_COUNT]; /* for each frame */
+};
+
+/* `user`'s rights open the trees that the diff's options name. */
+int diff_lines_new(const struct diff *diff, const struct identity *user, struct diff_lines **out,
+		   struct error *err);
+void diff_lines_free(struct diff_lines *lines);
+DEFINE_AUTO(diff_lines)
