@@ -64,7 +64,7 @@ def driver():
 @pytest.fixture(scope="module")
 def saved(shared_bpfprof):
     program = shared_bpfprof.build("app", source=PROGRAM)
-    shared_bpfprof.run("-q", "--off-cpu", "--types", "-o", "app.data", "--", program)
+    shared_bpfprof.run("-q", "-F", 4000, "--off-cpu", "--types", "-o", "app.data", "--", program)
     return shared_bpfprof.dir / "app.data"
 
 
@@ -339,20 +339,23 @@ def test_cold_instructions_unfold(bpfprof, show):
     assert len(page.rows(".listing:last-of-type")) > len(folded) + 200
 
 
-def test_branches_blocks_and_types_equal_json(bpfprof, show, saved):
-    page = show("-i", saved)
+def test_branches_and_blocks_equal_json(bpfprof, show):
+    page = show("--branch", "--", bpfprof.build("app", source=PROGRAM))
     assert page.texts("#tabs button") == [
-        "Flame graph", "Functions", "Code", "Blocks", "Branches", "Types", "Info"]
+        "Flame graph", "Functions", "Code", "Blocks", "Branches", "Info"]
 
     page.click("Branches")
     assert "branch records" in page.text("[aria-label=Branches]")
-    counts = [str(row["count"]) for row in bpfprof.json("-i", saved, "--branch")["rows"]]
+    counts = [str(row["count"]) for row in bpfprof.json("--branch")["rows"]]
     assert [row[1] for row in page.rows("[aria-label='Taken branches']")] == counts[:200]
 
     page.click("Blocks")
-    block = bpfprof.json("-i", saved, "--blocks")["rows"][0]
+    block = bpfprof.json("--blocks")["rows"][0]
     assert {block["function"], block["start"]} <= set(page.rows("[aria-label=Blocks] table")[0])
 
+
+def test_type_layouts_equal_json(bpfprof, show, saved):
+    page = show("-i", saved)
     page.click("Types")
     page.click("struct tally", "div[contains(@class, 'index')]//td")
     field = bpfprof.json("-i", saved, "--types")["rows"][0]
