@@ -258,6 +258,28 @@ static void groups_by_data(void **state UNUSED)
 	assert_has(text, "struct node [a.c:5] +0 (next)\n");
 }
 
+static void types_average_the_latencies_that_are_known(void **state UNUSED)
+{
+	static const uint32_t latencies[] = { 100, 0, 300 };
+	AUTO(profile) *profile = fixture_profile("");
+
+	arrput(profile->data_types,
+	       ((struct data_type){ .name = profile_add_string(profile, "long") }));
+	for (size_t i = 0; i < ARRAY_SIZE(latencies); i++) {
+		add_access(profile, 0, 0, NULL, "hits");
+		arrlast(profile->samples).latency = latencies[i];
+	}
+	add_access(profile, NO_ID, 0, NULL, NULL);
+	arrlast(profile->accesses).outcome = DATA_NONE;
+
+	AUTO(selection) *selection = fixture_select(profile, NULL);
+	AUTO(report) *report = fixture_view(selection, view_types, NULL);
+	const struct table *rows = fixture_table(report, "rows");
+	assert_int_equal(fixture_field(report, "memory_samples").count, 3);
+	assert_int_equal(arrlenu(rows->rows), 1);
+	assert_float_equal(fixture_cell(rows, 0, "latency").number, 200, 0);
+}
+
 static void samples_come_in_time_order(void **state UNUSED)
 {
 	AUTO(profile) *profile = fixture_profile("t;f;^g time=1500\nt;f time=2 cpu=3 end=3");
@@ -305,6 +327,7 @@ int main(void)
 		cmocka_unit_test(callers_finds_short_names),
 		cmocka_unit_test(groups_flat_and_nested),
 		cmocka_unit_test(groups_by_data),
+		cmocka_unit_test(types_average_the_latencies_that_are_known),
 		cmocka_unit_test(samples_come_in_time_order),
 		cmocka_unit_test(every_view_takes_an_empty_profile),
 	};

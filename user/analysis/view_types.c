@@ -23,6 +23,7 @@ static const struct {
 	[DATA_TEMPORARY] = { "temporary", "a stack slot that is no variable's" },
 	[DATA_UNNAMED] = { "unnamed", "static data that is not described, such as a constant" },
 	[DATA_SEVERAL] = { "several", "paths with different accesses join at the sample" },
+	[DATA_UNREAD] = { "unread", "a memory sample in code that is not at hand" },
 	[DATA_PERHAPS] = { "perhaps", "perhaps no access: paths join at the sample" },
 	[DATA_NO_CODE] = { "no_code", "code that cannot be read or decoded" },
 	[DATA_NO_BINARY] = { "no_binary", "the binary is missing, or has changed" },
@@ -176,6 +177,8 @@ static char *advice_for(const struct profile *profile, const struct lack *lack)
 {
 	bool is_kernel = lack->object->kind == OBJECT_KERNEL;
 
+	if (lack->object->is_missing)
+		return NULL; /* the summary says so */
 	if (is_kernel && lack->outcome == DATA_NO_DEBUG_INFO)
 		return xstrdup("has no BTF; it needs CONFIG_DEBUG_INFO_BTF=y");
 	if (is_kernel)
@@ -184,7 +187,7 @@ static char *advice_for(const struct profile *profile, const struct lack *lack)
 	if (lack->outcome == DATA_NO_BINARY)
 		return xstrdup(
 			"is missing or has changed; record with --types, which saves the types");
-	if (lack->outcome == DATA_NO_CODE || lack->object->kind != OBJECT_FILE ||
+	if (lack->outcome != DATA_NO_DEBUG_INFO || lack->object->kind != OBJECT_FILE ||
 	    strcmp(profile_string(profile, lack->object->path), VDSO_PATH) == 0)
 		return NULL;
 
@@ -204,7 +207,7 @@ static void add_advice(const struct view_part *part, const struct data_heat *hea
 		struct lack *lack = &lacks[profile->locations[access->instruction].object];
 
 		if (access->outcome == DATA_NO_DEBUG_INFO || access->outcome == DATA_NO_CODE ||
-		    access->outcome == DATA_NO_BINARY) {
+		    access->outcome == DATA_NO_BINARY || access->outcome == DATA_UNREAD) {
 			weight_merge(&lack->weight, heats[i].weight);
 			lack->outcome = heats[i].weight.samples ? access->outcome : lack->outcome;
 		}

@@ -147,6 +147,15 @@ static struct datum settle_index(const struct data_context *context, const struc
 	return exact;
 }
 
+/* What was read from a file counts only if the file is afterwards still as it was. */
+static struct touched *analyse(const struct data_context *context, const struct data_code *code)
+{
+	AUTO_FREE struct touched *touched = data_flow_run(context, code);
+	bool is_file = object_info(context->object)->kind == OBJECT_FILE;
+
+	return is_file && !object_dwarf(context->object) ? NULL : TAKE(touched);
+}
+
 static struct data_answer explain_step(struct data_finder *finder, struct known_function *function,
 				       uint32_t index, const struct register_clue *clue)
 {
@@ -158,7 +167,7 @@ static struct data_answer explain_step(struct data_finder *finder, struct known_
 				      .is_store = step->is_store };
 
 	if (context && !function->is_analysed)
-		function->touched = data_flow_run(context, function->code);
+		function->touched = analyse(context, function->code);
 	function->is_analysed = true;
 	if (!function->touched)
 		return answer;

@@ -163,7 +163,7 @@ static bool merge(struct flow *flow, struct data_state **known, const struct dat
 {
 	if (*known)
 		return data_state_meet(&flow->machine, *known, state);
-	*known = memory_copy(state, sizeof(*state));
+	*known = memory_copy(state, data_state_size(state));
 	return true;
 }
 
@@ -196,9 +196,11 @@ static void reach_orphans(struct flow *flow, const struct data_state *state)
 static void run_block(struct flow *flow, uint32_t index)
 {
 	const struct data_code *code = flow->code;
-	struct data_state state = *flow->blocks[index].entry;
+	const struct data_state *entry = flow->blocks[index].entry;
+	struct data_state state;
 	uint32_t at = flow->blocks[index].first, count = arrlenu(code->steps);
 
+	memcpy(&state, entry, data_state_size(entry));
 	apply_unwind_rule(flow, at, &state);
 	for (; at < count && flow->block_of[at] == index; at++) {
 		apply_seeds(flow, at, &state);

@@ -14,6 +14,7 @@ enum data_outcome {
 	DATA_TEMPORARY,
 	DATA_UNNAMED,
 	DATA_SEVERAL, /* paths that join at the sample end in different accesses */
+	DATA_UNREAD,  /* a memory sample, in code that is not at hand */
 
 	/* It is not known whether memory was touched. */
 	DATA_PERHAPS, /* only some of the paths that join at the sample end in an access */

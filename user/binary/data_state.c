@@ -343,9 +343,23 @@ static void note_unindexed(const struct data_state *state, const struct memory_o
 	out->within = pointer.within;
 }
 
+/* A name from an earlier pass of a loop cannot linger: the way into the loop does not have it. */
+static void name_unknowns(struct data_state *state, const struct data_step *step)
+{
+	uint8_t regs[] = { step->source,
+			   step->action == DO_ADDRESS ? step->memory.index : REG_NONE };
+
+	for (size_t i = 0; i < ARRAY_SIZE(regs); i++)
+		if (regs[i] < CPU_REG_COUNT)
+			value_name_unknown(&state->regs[regs[i]],
+					   (step->addr * CPU_REG_COUNT + regs[i]) * 2 + 1);
+}
+
 void data_state_step(const struct data_machine *machine, struct data_state *state,
 		     const struct data_step *step, struct touched *out)
 {
+	name_unknowns(state, step);
+
 	struct value source = step->source == FROM_CONSTANT ? value_at(SPACE_NONE, step->constant)
 			      : step->source < REG_COUNT    ? state->regs[step->source]
 							    : UNKNOWN_VALUE;

@@ -26,6 +26,12 @@ struct data_machine {
 	const struct binding *locals; /* growable array of the bindings that are in memory */
 };
 
+/* A copy of this many bytes is enough for all but data_state_step(), which alone adds slots. */
+static inline size_t data_state_size(const struct data_state *state)
+{
+	return offsetof(struct data_state, slots) + state->slot_count * sizeof(struct slot);
+}
+
 /* Nothing is known. */
 void data_state_reset(struct data_state *state);
 

@@ -61,8 +61,34 @@ struct value value_of_type(struct type_table *table, uint32_t type)
 	return value;
 }
 
+void value_name_unknown(struct value *value, uint32_t name)
+{
+	if (value->unknown || is_pointer(value) || !value->number.stride)
+		return;
+	value->unknown = name;
+	value->factor = value->number.stride;
+}
+
+static struct value linear(uint64_t offset, int64_t factor, uint32_t unknown)
+{
+	uint64_t stride = distance(factor, 0);
+
+	if (!stride || stride > INT32_MAX)
+		return (struct value){ .number = strided_of(offset, stride) };
+	return (struct value){ .number = { offset, stride }, .unknown = unknown, .factor = factor };
+}
+
+static bool is_constant(const struct value *value)
+{
+	return !is_pointer(value) && !value->number.stride;
+}
+
 struct value value_add(struct value a, struct value b)
 {
+	if (a.unknown ? a.unknown == b.unknown || is_constant(&b) : b.unknown && is_constant(&a))
+		return linear((uint64_t)a.number.offset + b.number.offset,
+			      (int64_t)a.factor + b.factor, a.unknown ?: b.unknown);
+
 	/* A thread's base only moves an address, which is otherwise what it was. */
 	bool is_a_first =
 		a.pointee || (a.space != SPACE_NONE && a.space != SPACE_THREAD) || !is_pointer(&b);
@@ -75,13 +101,14 @@ struct value value_add(struct value a, struct value b)
 	if (sum.pointee)
 		sum.within = strided_add(sum.within, other.number);
 	sum.declared = VOID_TYPE;
+	sum.unknown = sum.factor = 0;
 	return sum;
 }
 
 struct value value_subtract(struct value a, struct value b)
 {
 	/* What is not known at all may be a pointer, and the difference a length. */
-	if (is_pointer(&b) || b.number.stride == 1)
+	if (is_pointer(&b) || (b.number.stride == 1 && (!b.unknown || a.unknown != b.unknown)))
 		return UNKNOWN_VALUE;
 	return value_add(a, value_multiply(b, -1));
 }
@@ -92,6 +119,9 @@ struct value value_multiply(struct value value, int64_t factor)
 
 	if (factor == 1)
 		return value;
+	if (value.unknown)
+		return linear((uint64_t)number.offset * factor, (uint64_t)value.factor * factor,
+			      value.unknown);
 	return (struct value){ .number = strided_of((uint64_t)number.offset * factor,
 						    number.stride * distance(factor, 0)) };
 }
@@ -118,12 +148,13 @@ static bool strided_equals(struct strided a, struct strided b)
 bool value_equals(const struct value *a, const struct value *b)
 {
 	return a->pointee == b->pointee && a->declared == b->declared && a->space == b->space &&
+	       a->unknown == b->unknown && a->factor == b->factor &&
 	       strided_equals(a->number, b->number) && strided_equals(a->within, b->within);
 }
 
 static bool is_null(const struct value *value)
 {
-	return value_is_exact(value, SPACE_NONE) && !value->number.offset && !value->pointee;
+	return is_constant(value) && !value->number.offset;
 }
 
 /* Whether the object that `inner` points into is a part of the one that `outer` points into. */
@@ -206,5 +237,6 @@ struct value value_refine(struct type_table *table, struct value value, struct v
 		return value;
 	value.pointee = stated.pointee;
 	value.within = stated.within;
+	value.unknown = value.factor = 0;
 	return value;
 }

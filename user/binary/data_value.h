@@ -13,6 +13,10 @@ struct value {
 	uint32_t pointee;      /* VOID_TYPE if it is not known to be a pointer */
 	uint32_t declared; /* the type of a variable or member that it is the value of, or void */
 	enum space space;  /* of the number */
+
+	/* Unless the first is 0, the number is its offset plus `factor` times a named unknown. */
+	uint32_t unknown;
+	int32_t factor;
 };
 
 #define UNKNOWN_VALUE ((struct value){ .number.stride = 1 })
@@ -29,6 +33,9 @@ static inline bool value_is_exact(const struct value *value, enum space space)
 
 /* Of a scalar or pointer of that type. */
 struct value value_of_type(struct type_table *table, uint32_t type);
+
+/* Names the unknown in a plain number, so that x + 2x is later seen to be a multiple of 3. */
+void value_name_unknown(struct value *value, uint32_t name);
 
 struct value value_add(struct value a, struct value b);
 struct value value_subtract(struct value a, struct value b);

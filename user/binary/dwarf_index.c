@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/array.h"
+#include "binary/dwarf_entry.h"
 #include "binary/dwarf_walk.h"
 
 enum {
@@ -78,9 +79,8 @@ static bool may_be_static(Dwarf_Attribute *location)
 static void add_variable(struct dwarf_index *index, Dwarf_Die *die)
 {
 	struct indexed_entry entry = { .die = *die };
-	Dwarf_Attribute location, link;
-	Dwarf_Word size;
-	Dwarf_Die type;
+	Dwarf_Attribute location;
+	Dwarf_Die type, named;
 	Dwarf_Op *ops;
 	size_t count;
 
@@ -93,9 +93,9 @@ static void add_variable(struct dwarf_index *index, Dwarf_Die *die)
 					      ops[1].atom == DW_OP_GNU_push_tls_address);
 	if (!is_thread_local && (count > 1 || !entry.addr)) /* the linker discarded what is at 0 */
 		return;
-	if (!dwarf_formref_die(dwarf_attr_integrate(die, DW_AT_type, &link), &type))
-		return;
-	if (dwarf_aggregate_size(&type, &size) < 0 || !size || entry.addr + size < size)
+
+	uint64_t size = dwarf_entry_type(die, &type, &named) ? dwarf_entry_size(&type) : 0;
+	if (entry.addr + size <= entry.addr)
 		return;
 	range_map_add(is_thread_local ? &index->thread_locals : &index->globals, entry.addr,
 		      entry.addr + size, arrlenu(index->entries));

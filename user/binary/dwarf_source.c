@@ -13,6 +13,7 @@ struct dwarf_source {
 	struct object *object;
 	struct dwarf_index index;
 	struct dwarf_types *types;
+	struct idmap return_type_by_addr;
 };
 
 struct pc_range {
@@ -183,18 +184,21 @@ static bool find_bindings(void *self, const struct symbol *function, struct bind
 			  tag == DW_TAG_GNU_formal_parameter_pack;
 	}
 
-	/* An assembler, and -g1, describe functions but no variables. */
+	/* An assembler describes functions too, but not their frames or variables. */
 	return arrlenu(*out) || dwarf_hasattr(&collector.function.die, DW_AT_frame_base);
 }
 
 static uint32_t find_return_type(void *self, uint64_t addr)
 {
 	struct dwarf_source *source = self;
+	uint32_t *type = idmap_slot(&source->return_type_by_addr, addr);
 	struct dwarf_function function;
 
-	if (!object_dwarf_function(source->object, addr, &function))
-		return VOID_TYPE;
-	return dwarf_types_of(source->types, &function.die);
+	if (*type == NO_ID)
+		*type = object_dwarf_function(source->object, addr, &function)
+				? dwarf_types_of(source->types, &function.die)
+				: VOID_TYPE;
+	return *type;
 }
 
 static bool find_variable(void *self, enum space space, uint64_t addr, struct variable *out)
@@ -230,6 +234,7 @@ static void release(void *self)
 	struct dwarf_source *source = self;
 
 	dwarf_types_free(source->types);
+	idmap_clear(&source->return_type_by_addr);
 	dwarf_index_clear(&source->index);
 	free(source);
 }

@@ -4,10 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
-
-enum {
-	MAX_ALIASES = 64
-};
+#include "binary/dwarf_entry.h"
 
 struct origin {
 	Dwarf_Die die;
@@ -20,20 +17,6 @@ struct dwarf_types {
 	struct origin *origins; /* a type's key is an index here */
 	struct idmap key_by_entry;
 };
-
-static bool follow(Dwarf_Die *die, unsigned name, Dwarf_Die *out)
-{
-	Dwarf_Attribute link;
-
-	return dwarf_formref_die(dwarf_attr_integrate(die, name, &link), out);
-}
-
-static bool read_number(Dwarf_Die *die, unsigned name, uint64_t *out)
-{
-	Dwarf_Attribute attribute;
-
-	return dwarf_formudata(dwarf_attr(die, name, &attribute), out) == 0;
-}
 
 static const char *keyword_of(int tag)
 {
@@ -51,12 +34,6 @@ static const char *keyword_of(int tag)
 	}
 }
 
-static bool is_alias(int tag)
-{
-	return tag == DW_TAG_typedef || tag == DW_TAG_const_type || tag == DW_TAG_volatile_type ||
-	       tag == DW_TAG_restrict_type || tag == DW_TAG_atomic_type;
-}
-
 static uint32_t add_origin(struct dwarf_types *types, struct origin origin)
 {
 	if (!origin.named.addr || !keyword_of(dwarf_tag(&origin.die)) || dwarf_diename(&origin.die))
@@ -72,21 +49,10 @@ static uint32_t add_origin(struct dwarf_types *types, struct origin origin)
 
 uint32_t dwarf_types_of(struct dwarf_types *types, Dwarf_Die *typed)
 {
-	struct origin origin = { .die = *typed };
+	struct origin origin = { 0 };
 
-	for (int i = 0; i < MAX_ALIASES && follow(&origin.die, DW_AT_type, &origin.die); i++) {
-		Dwarf_Die in_type_unit;
-
-		if (follow(&origin.die, DW_AT_signature, &in_type_unit))
-			origin.die = in_type_unit;
-
-		int tag = dwarf_tag(&origin.die);
-		if (!is_alias(tag))
-			return add_origin(types, origin);
-		if (tag == DW_TAG_typedef)
-			origin.named = origin.die;
-	}
-	return VOID_TYPE;
+	return dwarf_entry_type(typed, &origin.die, &origin.named) ? add_origin(types, origin)
+								   : VOID_TYPE;
 }
 
 /* False for a virtual base, whose place is known only at run time. */
@@ -104,13 +70,13 @@ static bool read_member_offset(Dwarf_Die *die, struct type_member *out)
 			return false;
 		bytes = ops->number;
 	}
-	if (read_number(die, DW_AT_bit_size, &bits))
+	if (dwarf_entry_number(die, DW_AT_bit_size, &bits))
 		out->bit_size = bits;
-	if (read_number(die, DW_AT_data_bit_offset, &out->bit_offset))
+	if (dwarf_entry_number(die, DW_AT_data_bit_offset, &out->bit_offset))
 		return true;
 	out->bit_offset = bytes * 8;
-	if (read_number(die, DW_AT_bit_offset, &from_top) &&
-	    read_number(die, DW_AT_byte_size, &unit_size))
+	if (dwarf_entry_number(die, DW_AT_bit_offset, &from_top) &&
+	    dwarf_entry_number(die, DW_AT_byte_size, &unit_size))
 		out->bit_offset += unit_size * 8 - from_top - bits;
 	return true;
 }
@@ -151,7 +117,7 @@ static void read_record(struct dwarf_types *types, uint64_t key, struct type *ou
 		types->origins[key] = (struct origin){ die, die };
 		out->keyword = keyword_of(dwarf_tag(&die));
 	}
-	if (!read_number(&die, DW_AT_byte_size, &out->size))
+	if (!dwarf_entry_number(&die, DW_AT_byte_size, &out->size))
 		return;
 	out->kind = dwarf_tag(&die) == DW_TAG_union_type ? TYPE_UNION : TYPE_STRUCT;
 	read_members(types, &die, out);
@@ -160,8 +126,7 @@ static void read_record(struct dwarf_types *types, uint64_t key, struct type *ou
 static void read_sized(Dwarf_Die *die, enum type_kind kind, struct type *out)
 {
 	out->kind = kind;
-	if (dwarf_aggregate_size(die, &out->size) < 0)
-		out->size = 0;
+	out->size = dwarf_entry_size(die);
 }
 
 static void read_type(void *self, uint64_t key, struct type *out)

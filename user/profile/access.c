@@ -63,7 +63,9 @@ uint32_t access_log_add(struct access_log *log, const struct resolved_sample *sa
 	struct access_query query = { .object = sample->frames->object,
 				      .location = location,
 				      .event = raw->event,
-				      .is_store = raw->memory.is_store };
+				      .sampled = raw->memory.is_store ? SAMPLED_STORE
+						 : raw->memory.addr   ? SAMPLED_ACCESS
+								      : SAMPLED_NOTHING };
 	uint64_t addr = data_address(log, sample, &query.clue);
 	struct data_place place =
 		addr ? data_place_find(sample->space, raw->state, addr) : (struct data_place){ 0 };

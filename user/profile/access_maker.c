@@ -147,13 +147,17 @@ static void log_answer(const struct profile *profile, const struct access *acces
 void access_maker_answer(struct access_maker *maker, const struct access_query *query, uint32_t row)
 {
 	struct data_answer answer = ask_code(maker, query);
-	struct evidence evidence = { .by_code = answer.datum };
 
+	if (query->sampled &&
+	    (answer.datum.outcome == DATA_NO_CODE || answer.datum.outcome == DATA_NO_BINARY))
+		answer.datum.outcome = DATA_UNREAD;
+
+	struct evidence evidence = { .by_code = answer.datum };
 	maker->profile->accesses[row] = (struct access){
 		.instruction = query->location,
 		.type = NO_ID,
 		.region = answer.datum.region ?: query->region,
-		.is_store = answer.is_store || query->is_store,
+		.is_store = answer.is_store || query->sampled == SAMPLED_STORE,
 		.outcome = answer.datum.outcome,
 	};
 	if (answer.datum.outcome == DATA_RESOLVED)

@@ -5,6 +5,13 @@
 #include "process/data_place.h"
 #include "profile/profile.h"
 
+/* What the event itself says, as memory-sampling hardware and page faults do. */
+enum sampled_access {
+	SAMPLED_NOTHING,
+	SAMPLED_ACCESS,
+	SAMPLED_STORE,
+};
+
 /* All that is known of a sample's access before debug information is read. Has no padding. */
 struct access_query {
 	struct object *object;	    /* of the sampled instruction; NULL if it is not at hand */
@@ -13,8 +20,8 @@ struct access_query {
 	struct register_clue clue;
 	uint32_t location;
 	uint16_t event;
-	uint8_t region; /* enum memory_region */
-	bool is_store;	/* as the hardware says */
+	uint8_t region;	 /* enum memory_region */
+	uint8_t sampled; /* enum sampled_access */
 };
 
 struct access_maker;
