@@ -295,7 +295,8 @@ int diff_new(const struct selection *old, const struct selection *new,
 	AUTO(diff) *diff = NEW(struct diff);
 
 	*diff = (struct diff){ .options = *options,
-			       .sides = { { old, old->profile }, { new, new->profile } },
+			       .sides = { { .selection = old, .profile = old->profile },
+					  { .selection = new, .profile = new->profile } },
 			       .storage = intern_new() };
 	diff->options.names[OLD] = options->names[OLD] ?: "the old side";
 	diff->options.names[NEW] = options->names[NEW] ?: "the new side";

@@ -28,6 +28,19 @@ struct site {
 	uint32_t pair;
 };
 
+static struct series *series_of(const struct evidence *evidence, uint32_t pair)
+{
+	return &evidence->experiment.functions[evidence->series_of_pair[pair]];
+}
+
+/* Of its samples on both sides. */
+static double part_of_pair(const struct evidence *evidence, uint32_t pair, uint64_t samples)
+{
+	const struct weight *self = evidence->diff->pairs[pair].self;
+
+	return (double)samples / ((double)self[OLD].samples + (double)self[NEW].samples);
+}
+
 static size_t window_at(const struct run_window *windows, uint64_t time_ns)
 {
 	size_t low = 0, high = arrlenu(windows);
@@ -85,12 +98,11 @@ static void tally_samples(struct evidence *evidence, enum side side,
 		size_t run = window_at(windows, sample->time_ns);
 		int slice = windows ? slice_at(&windows[run], sample->time_ns) : 0;
 		double cost = scales[run] * (double)sample->period;
-		uint32_t own = evidence->series_of_pair[from->pair_of_sample[i]];
 
 		if (!sample->count)
 			continue;
 
-		struct series *both[] = { &evidence->experiment.functions[own],
+		struct series *both[] = { series_of(evidence, from->pair_of_sample[i]),
 					  &evidence->experiment.total };
 		for (size_t j = 0; j < ARRAY_SIZE(both); j++) {
 			both[j]->runs[side][run].cost += cost;
@@ -142,10 +154,9 @@ static void find_stalls(struct evidence *evidence, enum side side, const struct 
 
 		const struct location *at = &profile->locations[id];
 		const struct weight *self = evidence->diff->pairs[sites[id].pair].self;
-		struct series *series =
-			&evidence->experiment.functions[evidence->series_of_pair[sites[id].pair]];
+		struct series *series = series_of(evidence, sites[id].pair);
 		double samples = (double)sites[id].samples;
-		double share = samples / ((double)self[OLD].samples + (double)self[NEW].samples);
+		double share = part_of_pair(evidence, sites[id].pair, sites[id].samples);
 		const struct code *code =
 			self[side].samples < MIN_SAMPLES_TO_DECODE
 				? NULL
@@ -215,6 +226,39 @@ static void find_unchanged(struct diff *diff, struct site *const sites[SIDE_COUN
 			pair->is_unchanged =
 				hash && hash == hash_around(new, new_spots[i], new_hashes);
 		}
+	}
+}
+
+/* For each stack, whether it is within a system call. */
+static bool *find_system_calls(const struct profile *profile)
+{
+	AUTO_FREE bool *is_entry = xcalloc(arrlenu(profile->functions), sizeof(bool));
+	bool *is_within = xcalloc(arrlenu(profile->stacks), sizeof(bool));
+
+	for (uint32_t id = 0; id < arrlenu(profile->functions); id++)
+		is_entry[id] = function_is_kernel(profile, id) &&
+			       strcasestr(function_name(profile, id), "syscall");
+	array_for_each(node, profile->stacks)
+		is_within[node - profile->stacks] =
+			(node->parent != NO_ID && is_within[node->parent]) ||
+			is_entry[profile->frames[profile->locations[node->location].frame]
+					 .function];
+	return is_within;
+}
+
+static void find_incidental_work(struct evidence *evidence, enum side side)
+{
+	const struct diff_side *from = &evidence->diff->sides[side];
+	AUTO_FREE bool *is_asked_for = find_system_calls(from->profile);
+
+	for (size_t i = 0; i < arrlenu(from->selection->samples); i++) {
+		const struct sample *sample = &from->profile->samples[from->selection->samples[i]];
+		uint32_t pair = from->pair_of_sample[i];
+
+		if (sample->count && series_of(evidence, pair)->is_kernel &&
+		    !is_asked_for[sample->stack])
+			series_of(evidence, pair)->incidental_share +=
+				part_of_pair(evidence, pair, sample->count);
 	}
 }
 
@@ -293,6 +337,7 @@ void diff_judge(struct diff *diff)
 	tally_samples(&evidence, OLD, old);
 	tally_samples(&evidence, NEW, new);
 	read_code(&evidence);
+	for_each_side(side) find_incidental_work(&evidence, side);
 
 	diff->drift = noise_judge(experiment);
 	diff->total = experiment->total.change;

@@ -11,10 +11,11 @@
 /* Standard deviations from one run to the next, assumed until repeats show the real ones. */
 #define MACHINE_DRIFT 0.05
 #define OWN_DRIFT 0.015
-#define PHASE_DRIFT 0.02  /* more, for code that runs at a time of its own */
-#define MEMORY_DRIFT 0.35 /* for code that only waits for memory */
-#define KERNEL_DRIFT 0.35 /* its work depends on what else the machine is doing */
-#define WORK_FACTOR 0.2	  /* what remains of these for an event that counts work */
+#define PHASE_DRIFT 0.02     /* more, for code that runs at a time of its own */
+#define MEMORY_DRIFT 0.45    /* for code that only waits for memory */
+#define KERNEL_DRIFT 0.35    /* its work depends on what else the machine is doing */
+#define INCIDENTAL_DRIFT 0.8 /* more: under a hypervisor, a fault may cost tenfold */
+#define WORK_FACTOR 0.2	     /* what remains of these for an event that counts work */
 
 /* Drift that is slower than a series of runs, which repeats do not average out. */
 #define LASTING_DRIFT 0.01
@@ -175,8 +176,9 @@ static struct estimate measure(const struct experiment *experiment, const struct
 		if (total && level.cost)
 			estimate.weight += level.cost / total->levels[side].cost / 2;
 	}
-	estimate.stall_drift =
-		series->is_kernel ? KERNEL_DRIFT : MEMORY_DRIFT * series->stall_share;
+	estimate.stall_drift = series->is_kernel
+				       ? KERNEL_DRIFT + INCIDENTAL_DRIFT * series->incidental_share
+				       : MEMORY_DRIFT * series->stall_share;
 	return estimate;
 }
 
@@ -271,7 +273,7 @@ static uint32_t runs_needed(const struct experiment *experiment, double change, 
 			    double variance)
 {
 	double now = 2 / (1.0 / experiment->run_counts[0] + 1.0 / experiment->run_counts[1]);
-	double reach = fmax(fabs(change), log1p(SAME_PERCENT / 100.0) - fabs(change));
+	double reach = fmax(fabs(change), log1p(SAME_PERCENT / 100.0));
 	double runs = ceil(now * variance / (square(reach / z) - square(LASTING_DRIFT)));
 
 	return runs > 0 && runs <= MAX_RUNS_ADVISED ? fmax(runs, floor(now) + 1) : 0;
@@ -361,11 +363,11 @@ double noise_judge(struct experiment *experiment)
 
 	for (size_t i = 0; i < count; i++) {
 		estimates[i] = measure(experiment, &experiment->functions[i], &total);
-		stall_drift += estimates[i].weight * estimates[i].stall_drift;
+		stall_drift += estimates[i].weight * fmin(estimates[i].stall_drift, MEMORY_DRIFT);
 	}
 	/* Functions that wait for memory drift partly together, and move every other's share. */
 	double assumed = square(experiment->is_relative ? OWN_DRIFT : MACHINE_DRIFT) +
-			 square(stall_drift / 2);
+			 square(stall_drift / 3);
 	total.own = drift_variance(experiment, &experiment->total, &total, assumed, NULL);
 	if (!experiment->is_relative)
 		judge(experiment, &experiment->total, &total, (struct shift){ .noisiness = 1 },

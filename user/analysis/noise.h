@@ -18,7 +18,7 @@ enum verdict {
 struct change {
 	double low, high; /* bounds on the ratio of new to old; 0 and infinity if there are none */
 	enum verdict verdict;
-	uint32_t runs_needed; /* on each side, to settle `unsure`; 0 if no likely number would */
+	uint32_t runs_needed; /* if unsure: on each side, to show this change or one of 10%; or 0 */
 };
 
 const char *verdict_name(enum verdict verdict);
@@ -44,6 +44,7 @@ struct series {
 	struct run_tally *runs[2];
 	float slices[2][NOISE_SLICES]; /* samples, summed over the runs */
 	double stall_share;	       /* of its time, spent at accesses that may miss the cache */
+	double incidental_share; /* spent in the kernel outside system calls: faults, interrupts */
 	bool is_kernel;
 	bool is_unchanged;
 	struct change change; /* the result */

@@ -155,7 +155,7 @@ void diff_report_blocks(const struct diff_page *page)
 		diff_top_rows(page, costs, view_row_limit(page->options, BLOCKS_FOR_PEOPLE));
 	array_for_each(row, rows)
 		add_block(page, table, &page->blocks->pairs[*row]);
-	table->rows_cut -= arrlenu(rows);
+	table->rows_cut = rows ? table->rows_cut - arrlenu(rows) : 0;
 }
 
 static const struct column unpaired_columns[] = {

@@ -92,7 +92,7 @@ static void add_change(const struct diff_page *page, uint32_t function)
 
 static const char *advice(struct report *report, uint32_t runs)
 {
-	return runs ? report_format(report, "; about %u runs a side would decide", runs) : "";
+	return runs ? report_format(report, "; %u runs a side should decide", runs) : "";
 }
 
 static void add_total(const struct diff_page *page)

@@ -5,6 +5,7 @@
 
 enum {
 	STREAMS_FOR_PEOPLE = 5,
+	MIN_SAMPLES_TO_MISS = 8, /* so many fall on one side by a chance of under 1% */
 };
 
 static const struct column stream_columns[] = {
@@ -12,6 +13,7 @@ static const struct column stream_columns[] = {
 	COST_COLUMNS,
 	{ "old_samples", NULL, 0 },
 	{ "new_samples", NULL, 0 },
+	{ NULL, "Seen", COLUMN_RIGHT | COLUMN_DIM },
 	{ "loop", NULL, 0 },
 	{ "edited_file", NULL, 0 },
 	{ "old_edited_lines", NULL, 0 },
@@ -26,11 +28,28 @@ static bool is_edited(const struct stream *stream, enum side side)
 	return stream->edits[side] != NO_ID || stream->edited_calls[side] != NO_ID;
 }
 
-static const char *status_of(const struct stream *stream)
+/* A rare stream is often missed by one side. That means nothing while all its code is there. */
+static bool is_absent(const struct diff_page *page, const struct diff_streams *streams,
+		      const struct stream *stream, const uint32_t *steps, enum side side)
 {
-	if (!stream->weights[NEW].samples)
+	if (stream->weights[side].samples)
+		return false;
+	array_for_each(step, steps) {
+		enum block_status lacking = side == OLD ? BLOCK_NEW : BLOCK_GONE;
+
+		if (streams->is_of_blocks ? page->blocks->pairs[*step].status == lacking
+					  : page->diff->pairs[*step].functions[side] == NO_ID)
+			return true;
+	}
+	return stream->weights[other_side(side)].samples >= MIN_SAMPLES_TO_MISS;
+}
+
+static const char *status_of(const struct diff_page *page, const struct diff_streams *streams,
+			     const struct stream *stream, const uint32_t *steps)
+{
+	if (is_absent(page, streams, stream, steps, NEW))
 		return "old only";
-	if (!stream->weights[OLD].samples)
+	if (is_absent(page, streams, stream, steps, OLD))
 		return "new only";
 	return is_edited(stream, OLD) || is_edited(stream, NEW) ? "changed" : "matched";
 }
@@ -105,25 +124,32 @@ static void add_stream(const struct diff_page *page, struct table *table,
 	AUTO_ARRAY uint32_t *steps = stream_steps(streams, stream);
 	struct line_set old = edited_lines(page, streams, stream, steps, OLD);
 	struct line_set new = edited_lines(page, streams, stream, steps, NEW);
+	const char *status = status_of(page, streams, stream, steps);
 	struct cell path = path_cell(page, streams, stream, steps);
-	bool is_on_both = stream->weights[OLD].samples && stream->weights[NEW].samples;
 
-	table_add_row(table,
-		      (struct cell[]){
-			      text_cell(status_of(stream)),
-			      COST_CELLS(page, costs),
-			      COUNT_CELL(stream->weights[OLD].samples),
-			      COUNT_CELL(stream->weights[NEW].samples),
-			      FLAG_CELL(stream->is_loop),
-			      text_cell(new.file ?: old.file),
-			      old.lines,
-			      new.lines,
-			      path,
-			      text_cell(is_on_both ? diff_format_lines(page->report,
-								       new.file ? new : old, true)
-						   : NULL),
-			      path,
-		      });
+	table_add_row(
+		table,
+		(struct cell[]){
+			text_cell(status),
+			COST_CELLS(page, costs),
+			COUNT_CELL(stream->weights[OLD].samples),
+			COUNT_CELL(stream->weights[NEW].samples),
+			text_cell(streams->is_of_blocks
+					  ? report_format(page->report, "%ju>%ju",
+							  (uintmax_t)stream->weights[OLD].samples,
+							  (uintmax_t)stream->weights[NEW].samples)
+					  : NULL),
+			FLAG_CELL(stream->is_loop),
+			text_cell(new.file ?: old.file),
+			old.lines,
+			new.lines,
+			path,
+			text_cell(strcmp(status, "changed") == 0
+					  ? diff_format_lines(page->report, new.file ? new : old,
+							      true)
+					  : NULL),
+			path,
+		});
 }
 
 static const char *source_of(const struct diff_page *page, const struct diff_streams *streams)
