@@ -314,7 +314,7 @@ def test_code_equals_json_and_has_source_only_when_asked(bpfprof, show, saved):
 
     page = show("-i", saved, "--with-source")
     page.click("Bottom-up")
-    page.point_at_frame(0.2, 2).click().perform()
+    page.point_at_frame(0.2, 1).click().perform()
     page.press("c")
     assert "the secret" in page.rows(".listing")[0][-1]
     shown = page.rows(".listing:last-of-type")

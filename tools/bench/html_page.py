@@ -76,8 +76,8 @@ def records(stack_count: int, sample_count: int, has_fixed_period: bool) -> Iter
     attr = struct.pack("<IIQQQQQ", 0, perf.ATTR_SIZE, 0, 1, SAMPLE_TYPE, 0, perf.ATTR_FLAGS)
     yield perf.record(RECORD_ATTR, attr.ljust(perf.ATTR_SIZE, b"\0"))
     yield perf.named_record(perf.RECORD_COMM, b"", "made-up")
-    yield perf.named_record(perf.RECORD_MMAP2,
-                            struct.pack("<QQQ24xII", perf.BASE, 16 * FUNCTIONS, 0, 5, 2), "/made-up")
+    mapping = struct.pack("<QQQ24xII", perf.BASE, 16 * FUNCTIONS, 0, 5, 2)
+    yield perf.named_record(perf.RECORD_MMAP2, mapping, "/made-up")
     for number, chain in enumerate(chosen):
         period = 3_000_000 if has_fixed_period else chance.randint(2_000_000, 4_000_000)
         fields = struct.pack("<IIQQ", perf.PID, perf.PID + number % THREADS,

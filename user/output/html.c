@@ -86,7 +86,7 @@ int output_html_diff(const struct diff *diff, const struct view_options *options
 
 	shape.is_for_people = true;
 	shape.top = options->top ?: DIFF_ROWS;
-	if (view_diff(diff, DIFF_BLOCKS | DIFF_STREAMS, &shape, report, err) < 0)
+	if (view_diff(diff, DIFF_ALL, &shape, report, err) < 0)
 		return -1;
 	html_add_lines(model, &(struct report){ .headlines = report->headlines });
 	html_add_diff_tabs(json_put_array(model, "tabs"), report);

@@ -21,6 +21,7 @@ enum {
 	SWATCH = 11,
 	LEGEND_HEIGHT = 30,
 	MIN_LABEL_COLUMNS = 5,
+	MIN_ROW_WIDTH = 6, /* the graph ends below the last box that is this wide */
 	MAX_BOXES = 10000, /* beyond which the narrowest go, up to a width of: */
 	MAX_DROPPED_WIDTH = 16,
 };
@@ -121,8 +122,12 @@ static void add_graph(struct picture *picture, struct flame *flame)
 		box->left = box->node ? next_left[node->parent] : MARGIN;
 		next_left[node->parent] += box->width;
 		next_left[box->node] = box->left;
-		graph.row_count = node->depth + 1;
+		if (box->width >= MIN_ROW_WIDTH)
+			graph.row_count = node->depth + 1;
 	}
+	while (arrlenu(graph.boxes) &&
+	       flame->nodes[arrlast(graph.boxes).node].depth >= graph.row_count)
+		arrdel(graph.boxes, arrlenu(graph.boxes) - 1);
 	arrput(picture->graphs, graph);
 }
 

@@ -131,12 +131,13 @@ class Page {
 	 */
 	codeLinks(label) {
 		const { names, objects } = this.filters.track;
+		const host = this.filters.track.hostOf(label);
 
 		return this.reports.flatMap(report => {
-			const section = report.findListing(names[label], objects[label]);
+			const section = report.findListing(names[host], objects[host]);
 
 			return !section ? [] : [{
-				text: "Code",
+				text: host === label ? "Code" : "Code that it is inlined into",
 				key: "c",
 				follow: () => {
 					report.show(section);

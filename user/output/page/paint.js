@@ -10,6 +10,7 @@ export const ROW_HEIGHT = 19;
 const CANVAS_FONT = "12px system-ui, sans-serif";
 const LABEL_PADDING = 4;
 const MIN_LABEL_WIDTH = 22;
+const MIN_KEPT_CHARACTERS = 3;
 const INLINED_OPACITY = 0.45;
 const FADED_OPACITY = 0.4;
 const USER_COLOURS = ["user", "user-2", "user-3"];
@@ -119,7 +120,8 @@ export class Painter {
 		const { text, width } = forms.find(form => form.width <= room) || forms[forms.length - 1];
 		if (width <= room)
 			return text;
-		return `${[...text].slice(0, Math.max(1, text.length * room / width - 1.7)).join("")}…`;
+		const kept = [...text].slice(0, Math.max(0, text.length * room / width - 1.5));
+		return kept.length < MIN_KEPT_CHARACTERS ? "" : `${kept.join("")}…`;
 	}
 
 	/**

@@ -127,6 +127,23 @@ export class Track {
 	}
 
 	/**
+	 * The function whose machine code holds a function's heaviest copy: itself, unless inlined.
+	 * @param {number} label
+	 */
+	hostOf(label) {
+		const { periods } = this.sides[0].total;
+		let heaviest = 0;
+
+		for (let node = 1; node < periods.length; node++) {
+			if (this.labels[node] === label && (!heaviest || periods[node] > periods[heaviest]))
+				heaviest = node;
+		}
+		while (this.isInlined(heaviest))
+			heaviest = this.parents[heaviest];
+		return this.labels[heaviest];
+	}
+
+	/**
 	 * Orders labels by name, then by object.
 	 * @param {number} a
 	 * @param {number} b
