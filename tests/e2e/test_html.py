@@ -7,6 +7,7 @@ import zlib
 
 import pytest
 from browser import Page
+from harness import WORKLOADS
 from headless import chromium
 from html_page import write_recording
 from selenium.webdriver.common.keys import Keys
@@ -367,3 +368,44 @@ def test_a_view_that_is_asked_for_gets_a_tab(show, saved):
     page = show("-i", saved, "--callers", "work")
     page.click("Callers")
     assert "big" in page.text("section[aria-label=Callers]")
+
+
+def test_a_diff_shows_both_sides_in_one_graph(bpfprof, show):
+    (bpfprof.dir / "old").write_text("app;main;grows 2000\napp;main;stays 5000\napp;main;goes 3000")
+    (bpfprof.dir / "new").write_text("app;main;grows.isra.0 10000\napp;main;stays 10000")
+    page = show("--diff", "old", "new", "--diff-by", "share")
+    assert page.frame_at(0.2, 2) == ["stays", "50.00 → 50.00 percent, +0.0%"]
+    assert page.frame_at(0.6, 2)[1] == "20.00 → 50.00 percent, +150.0%"
+    assert page.frame_at(0.95, 2) == ["goes", "30.00 → 0.00 percent, gone"]
+    same, more, less = (page.colour_at(across, 2) for across in (0.2, 0.6, 0.95))
+    assert more[0] > more[2] + 100 and less[2] > less[0] + 100 and abs(same[0] - same[2]) < 30
+
+    page.choose("#widths", "Width: new")
+    assert page.frame_at(0.95, 2)[0] == "stays"
+    page.find("#search").send_keys("goes")
+    assert page.text("#matched") == "Matched 30.00 → 0.00 percent, gone"
+
+
+def test_a_diff_has_the_tables_of_json(bpfprof, show):
+    for side in ("before", "after"):
+        source = (WORKLOADS / "diff" / side / "app.c").read_text()
+        bpfprof.run("-q", "--branch", "-o", f"{side}.data", "--", bpfprof.build("app", source))
+    page = show("--diff", "before.data", "after.data")
+    report = bpfprof.json("--diff", "before.data", "after.data")
+    assert page.texts("#tabs button") == ["Flame graph", "Functions", "Blocks", "Streams"]
+    total = report["total"]
+    assert page.frame_at(0.5, 0)[1].startswith(f"{total['old']:.2f} → {total['new']:.2f} ms")
+    assert "divisor" not in model_of(bpfprof.dir / "report 0.html")
+
+    for tab, key, column in (("Functions", "functions", "verdict"), ("Blocks", "blocks", "status")):
+        page.click(tab)
+        shown = page.rows(f"section[aria-label={tab}] table")[-len(report[key]):]
+        assert len(shown) == len(report[key])
+        for cells, row in zip(shown, report[key]):
+            assert cells[0] == row[column] and row["function"] in cells
+    page.click("Streams")
+    assert any("edited" in row[-1] for row in page.rows("section[aria-label=Streams] table"))
+
+    page.click("Functions")
+    page.click("Change")
+    assert "removed" in page.rows("section[aria-label=Functions] table")[-1]

@@ -66,3 +66,20 @@ def test_blocked_time_is_a_second_graph(bpfprof):
     assert "samples" in running and "blocked" in waiting
     assert {box.colour for box in boxes.values() if box.top > boxes[waiting].top} <= \
         {"waiting", "kernel", "plain"}
+
+
+def test_a_diff_colours_what_changed_beyond_noise(bpfprof):
+    boxes = draw(bpfprof, "--diff", "old", "new", "--diff-by", "share",
+                 old="app;grows 2000\napp;wobbles 5000\napp;goes 3000\n",
+                 new="app;grows 4950\napp;wobbles 5050\n")
+    assert {title: box.colour for title, box in boxes.items()} == {
+        "all (100.00 → 100.00 percent, +0.0%)": "plain",
+        "wobbles (50.00 → 50.50 percent, +1.0%)": "plain",
+        "grows (20.00 → 49.50 percent, +147.5%)": "worse",
+        "goes (30.00 → 0.00 percent, gone)": "better"}
+
+
+def test_a_rare_deep_stack_does_not_stretch_the_picture(bpfprof):
+    boxes = draw(bpfprof, "-i", "stacks",
+                 stacks=f"app;main 997\napp;main;{';'.join(f'f{i}' for i in range(200))} 3\n")
+    assert 2 < len(boxes) < 10

@@ -84,7 +84,6 @@ int output_html_diff(const struct diff *diff, const struct view_options *options
 	AUTO(report) *report = report_new();
 	struct view_options shape = *options;
 
-	shape.is_for_people = true;
 	shape.top = options->top ?: DIFF_ROWS;
 	if (view_diff(diff, DIFF_ALL, &shape, report, err) < 0)
 		return -1;

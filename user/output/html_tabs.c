@@ -37,20 +37,41 @@ static bool has_key(const char *key, const char *wanted)
 	return key && strcmp(key, wanted) == 0;
 }
 
+static struct cell cell_by_key(const struct table *table, size_t row, const char *key)
+{
+	for (size_t i = 0; i < table->column_count; i++) {
+		if (has_key(table->columns[i].key, key))
+			return table_row_cells(table, row)[i];
+	}
+	return NULL_CELL;
+}
+
 /* Empty if there is no such text. */
 static const char *text_by_key(const struct table *table, size_t row, const char *key)
 {
-	const struct cell *cells = table_row_cells(table, row);
+	struct cell cell = cell_by_key(table, row, key);
 
-	for (size_t i = 0; i < table->column_count; i++) {
-		if (has_key(table->columns[i].key, key) && cells[i].kind == CELL_TEXT)
-			return cells[i].text;
+	return cell.kind == CELL_TEXT ? cell.text : "";
+}
+
+/* A diff writes its amounts for people as text, with their numbers in other columns. */
+static struct cell value_of(const struct table *table, size_t row, size_t column)
+{
+	static const struct {
+		const char *title, *key;
+	} amounts[] = {
+		{ "Old", "old" }, { "New", "new" }, { "Change", "difference" }, { "Ratio", "ratio" }
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(amounts); i++) {
+		if (has_key(table->columns[column].title, amounts[i].title))
+			return cell_by_key(table, row, amounts[i].key);
 	}
-	return "";
+	return table_row_cells(table, row)[column];
 }
 
 /* Text alone, or text with the number by which it sorts, or a path's names, innermost first. */
-static void add_cell(json_object *row, const struct cell *cell, unsigned flags)
+static void add_cell(json_object *row, const struct cell *cell, struct cell value, unsigned flags)
 {
 	if (cell->kind == CELL_PATH) {
 		json_object *path = json_put_array(json_push_object(row), "path");
@@ -61,8 +82,8 @@ static void add_cell(json_object *row, const struct cell *cell, unsigned flags)
 	}
 
 	AUTO_FREE char *text = cell_text(cell, flags);
-	bool is_number = cell->kind == CELL_NUMBER && isfinite(cell->number);
-	if (!is_number && cell->kind != CELL_COUNT) {
+	bool is_number = value.kind == CELL_NUMBER && isfinite(value.number);
+	if (!is_number && value.kind != CELL_COUNT) {
 		json_push_text(row, text);
 		return;
 	}
@@ -70,11 +91,11 @@ static void add_cell(json_object *row, const struct cell *cell, unsigned flags)
 	json_object *pair = json_push_array(row, 2);
 	json_push_text(pair, text);
 	if (is_number) {
-		AUTO_FREE char *digits = xasprintf("%.5g", cell->number);
+		AUTO_FREE char *digits = xasprintf("%.5g", value.number);
 
-		json_object_array_add(pair, json_object_new_double_s(cell->number, digits));
+		json_object_array_add(pair, json_object_new_double_s(value.number, digits));
 	} else {
-		json_push_count(pair, cell->count);
+		json_push_count(pair, value.count);
 	}
 }
 
@@ -102,7 +123,7 @@ static void add_rows(json_object *section, const struct table *table, size_t fir
 		for (size_t i = 0; i < table->column_count; i++) {
 			if (table->columns[i].title)
 				add_cell(row, &table_row_cells(table, at)[i],
-					 table->columns[i].flags);
+					 value_of(table, at, i), table->columns[i].flags);
 		}
 	}
 }
@@ -244,7 +265,6 @@ static struct view_options options_for(const struct tab_kind *kind, bool is_aske
 {
 	struct view_options options = *given;
 
-	options.is_for_people = true;
 	options.top = given->top ?: kind->top;
 	if (given->percent_limit < 0)
 		options.percent_limit = kind->percent_limit;

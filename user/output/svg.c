@@ -21,7 +21,8 @@ enum {
 	SWATCH = 11,
 	LEGEND_HEIGHT = 30,
 	MIN_LABEL_COLUMNS = 5,
-	MIN_ROW_WIDTH = 6, /* the graph ends below the last box that is this wide */
+	HAIRLINE_WIDTH = 6,
+	HAIRLINE_ROWS = 4, /* the graph ends this far below the last box that is wider */
 	MAX_BOXES = 10000, /* beyond which the narrowest go, up to a width of: */
 	MAX_DROPPED_WIDTH = 16,
 };
@@ -105,6 +106,21 @@ static int compare_boxes(const void *left, const void *right, void *context)
 	       COMPARE(b->width, a->width) ?: COMPARE(a->node, b->node);
 }
 
+/* A few deep, rare stacks would make the picture mostly blank. The boxes are in order. */
+static void trim_hairlines(struct graph *graph)
+{
+	uint32_t max_depth = 0;
+
+	for (size_t i = 0; i < arrlenu(graph->boxes); i++) {
+		uint32_t depth = graph->flame->nodes[graph->boxes[i].node].depth;
+
+		if (graph->boxes[i].width > HAIRLINE_WIDTH)
+			max_depth = depth + HAIRLINE_ROWS;
+		if (depth > max_depth)
+			arrdeln(graph->boxes, i, arrlenu(graph->boxes) - i);
+	}
+}
+
 /* Takes the flame. */
 static void add_graph(struct picture *picture, struct flame *flame)
 {
@@ -116,18 +132,15 @@ static void add_graph(struct picture *picture, struct flame *flame)
 	while (arrlenu(graph.boxes) > MAX_BOXES && min_width < MAX_DROPPED_WIDTH)
 		choose_boxes(&graph, min_width *= 2);
 	array_sort_with(graph.boxes, compare_boxes, flame->nodes);
+	trim_hairlines(&graph);
 	array_for_each(box, graph.boxes) {
 		const struct flame_node *node = &flame->nodes[box->node];
 
 		box->left = box->node ? next_left[node->parent] : MARGIN;
 		next_left[node->parent] += box->width;
 		next_left[box->node] = box->left;
-		if (box->width >= MIN_ROW_WIDTH)
-			graph.row_count = node->depth + 1;
+		graph.row_count = node->depth + 1;
 	}
-	while (arrlenu(graph.boxes) &&
-	       flame->nodes[arrlast(graph.boxes).node].depth >= graph.row_count)
-		arrdel(graph.boxes, arrlenu(graph.boxes) - 1);
 	arrput(picture->graphs, graph);
 }
 

@@ -162,7 +162,6 @@ export class Filters {
 
 		this.rangeInputs[0].value = this.secondsAt(this.filter.from);
 		this.rangeInputs[1].value = this.secondsAt(this.filter.to);
-		part("selected").hidden = this.track.isDiff;
 		part("selected").textContent = this.track.isWaiting ?
 			`${formatDuration(periods[0])} blocked` : formatSamples(samples[0]);
 		part("options").textContent = options;

@@ -76,6 +76,9 @@ export class FlamePanel {
 			onHover: showTooltip,
 		});
 
+		// Of the filters, a diff has only the search.
+		if (filters.track.isDiff)
+			part("legend").after(part("matched"), part("search"));
 		this.widths.hidden = !filters.track.isDiff;
 		this.widths.onchange = () => this.graph.show(this.makeRoot());
 		part("top-down").onclick = () => this.turn(false);

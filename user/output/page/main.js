@@ -28,7 +28,7 @@ class Page {
 		this.tabs = new Tabs([...this.liveTabs(), ...this.reports.map((report, i) => ({
 			title: model.tabs[i].title,
 			element: report.element,
-			followsFilters: false,
+			showsFilters: false,
 			refresh: () => report.refresh(this.filters.options() !== ""),
 		}))]);
 		this.connect();
@@ -41,12 +41,12 @@ class Page {
 		return [{
 			title: "Flame graph",
 			element: part("flame-panel"),
-			followsFilters: true,
+			showsFilters: !this.filters.track.isDiff,
 			refresh: () => this.flame.refresh(),
 		}, {
 			title: "Functions",
 			element: part("functions-panel"),
-			followsFilters: true,
+			showsFilters: true,
 			refresh: () => this.functions().refresh(),
 		}].slice(0, this.filters.track.isDiff ? 1 : 2);
 	}

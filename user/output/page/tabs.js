@@ -5,7 +5,7 @@ import { handleKey, makeButton, part } from "./dom.js";
  * @typedef {object} Tab
  * @property {string} title
  * @property {HTMLElement} element
- * @property {boolean} followsFilters
+ * @property {boolean} showsFilters
  * @property {() => void} refresh
  */
 
@@ -38,7 +38,7 @@ export class Tabs {
 			if (isOpen)
 				this.current = tab;
 		});
-		part("filters").hidden = !this.current.followsFilters;
+		part("filters").hidden = !this.current.showsFilters;
 		part("tooltip").hidden = true;
 		this.current.refresh();
 	}
