@@ -45,6 +45,9 @@ uint64_t part_min_period(const struct view_part *part, double for_people);
  */
 struct call_tree *view_call_tree(const struct view_part *part);
 
+/* Marks the functions of a name, or else those that it is short for. False if there are none. */
+bool view_choose_functions(const struct profile *profile, const char *wanted, bool *is_chosen);
+
 /* A node's function, marked if recursion was folded into it. */
 const char *view_node_label(struct report *report, const struct call_tree *tree, uint32_t node);
 

@@ -257,6 +257,12 @@ static bool choose(const struct profile *profile, const char *wanted,
 	return is_found;
 }
 
+bool view_choose_functions(const struct profile *profile, const char *wanted, bool *is_chosen)
+{
+	return choose(profile, wanted, is_same_name, is_chosen) ||
+	       choose(profile, wanted, is_short_name, is_chosen);
+}
+
 static int refuse_function(const struct selection *selection, const char *wanted, struct error *err)
 {
 	AUTO(call_tree) *tree = call_tree_new(selection, NULL);
@@ -283,8 +289,7 @@ int view_callers(const struct selection *selection, const struct view_options *o
 
 	if (!wanted || !*wanted)
 		return error_set(err, "--callers needs a function's name");
-	if (!choose(profile, wanted, is_same_name, is_chosen) &&
-	    !choose(profile, wanted, is_short_name, is_chosen))
+	if (!view_choose_functions(profile, wanted, is_chosen))
 		return refuse_function(selection, wanted, err);
 	view_add_parts(selection, options, report, add_callers, is_chosen);
 	return 0;

@@ -2,6 +2,7 @@
 #include <stdio.h>
 
 #include "cli/actions.h"
+#include "cli/browser.h"
 #include "cli/present.h"
 #include "profile/load.h"
 #include "profile/store.h"
@@ -52,7 +53,8 @@ int action_read(const struct invocation *call)
 			return hint_at_usage();
 	}
 	if (present_check(call, &err) < 0 || load(call, &profile, &err) < 0 ||
-	    save(call, profile, &err) < 0 || present(call, profile, &err) < 0)
+	    save(call, profile, &err) < 0 || present(call, profile, &err) < 0 ||
+	    (call->options->tui && browse(call, profile, NULL, &err) < 0))
 		return action_fail(&err, EXIT_FAILURE);
 	return EXIT_SUCCESS;
 }

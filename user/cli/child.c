@@ -1,9 +1,11 @@
 #include "cli/child.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -27,13 +29,23 @@ struct child {
 	bool was_asked_to_end;
 };
 
+static int leave_terminal(void)
+{
+	AUTO_FD int terminal = open("/dev/tty", O_RDONLY | O_CLOEXEC);
+	AUTO_FD int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+
+	if (terminal >= 0 && ioctl(terminal, TIOCNOTTY) < 0)
+		return -1;
+	return isatty(STDIN_FILENO) ? dup2(nothing, STDIN_FILENO) : 0;
+}
+
 static int prepare(const struct child_config *config)
 {
+	if (config->leaves_terminal && leave_terminal() < 0)
+		return errno;
 	if (config->user && invoker_become(config->user) < 0)
 		return errno;
-	if (dup2(config->stdin_fd, STDIN_FILENO) < 0 ||
-	    dup2(config->stdout_fd, STDOUT_FILENO) < 0 ||
-	    dup2(config->stderr_fd, STDERR_FILENO) < 0)
+	if (dup2(config->stdout_fd, STDOUT_FILENO) < 0)
 		return errno;
 	return 0;
 }

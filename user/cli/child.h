@@ -10,7 +10,8 @@
 struct child_config {
 	char *const *command;
 	const struct invoker *user; /* NULL to stay who we are */
-	int stdin_fd, stdout_fd, stderr_fd;
+	int stdout_fd;
+	bool leaves_terminal; /* it cannot read or open ours, but still gets its signals */
 };
 
 struct child;

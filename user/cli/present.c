@@ -4,6 +4,7 @@
 
 #include "base/log.h"
 #include "base/output_file.h"
+#include "cli/browser.h"
 #include "profile/access.h"
 #include "profile/code.h"
 
@@ -15,7 +16,7 @@ int present_check(const struct invocation *call, struct error *err)
 		if (output_file_open(request->path, call->user, &file, err) < 0)
 			return -1;
 	}
-	return 0;
+	return call->options->tui ? browser_check(err) : 0;
 }
 
 bool present_is_wanted(const struct options *options)

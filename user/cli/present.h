@@ -3,7 +3,7 @@
 
 #include "cli/invocation.h"
 
-/* Fails if an export could not be made, so that this is known before any work is done. */
+/* Fails if an export or --tui could not be made, so that this is known before any work is done. */
 int present_check(const struct invocation *call, struct error *err);
 
 /* Whether there is anything to show, and whether that needs the code of hot functions. */

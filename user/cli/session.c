@@ -11,7 +11,9 @@
 #include "cli/subject.h"
 #include "process/procfs.h"
 #include "profile/builder.h"
+#include "profile/code.h"
 #include "profile/store.h"
+#include "profile/window.h"
 
 #define MAX_WAIT_NS (100 * NS_PER_MS)
 
@@ -26,6 +28,7 @@ struct session {
 	struct builder *builder;
 	struct recorder *recorder;
 	struct store *store;
+	struct window *window; /* NULL without --tui */
 
 	struct stop_signals signals;
 	struct exit_watch exits;
@@ -72,7 +75,6 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 	session->store_config = (struct store_config){
 		.path = options_profile_path(options),
 		.is_default_path = !options->save_path,
-		.keep_samples = options->tui,
 		.user = call->user,
 	};
 	session->signals = stop_signals_hold();
@@ -82,6 +84,8 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 	session->objects = object_set_new(&call->search);
 	session->profile = profile_new();
 	session->builder = builder_new(session->profile);
+	if (options->tui)
+		session->window = window_new(session->builder, session->profile);
 	if (options_need_types(options))
 		builder_want_types(session->builder);
 	if (recorder_open(&session->record_config, session->objects, builder_sink(session->builder),
@@ -100,6 +104,7 @@ void session_free(struct session *session)
 		return;
 	recorder_free(session->recorder);
 	store_free(session->store);
+	window_free(session->window);
 	builder_free(session->builder);
 	profile_free(session->profile);
 	object_set_free(session->objects);
@@ -118,11 +123,18 @@ static void start_sampling(struct session *session)
 	session->sample_to_ns = duration_ns ? session->sample_from_ns + duration_ns : UINT64_MAX;
 }
 
+static void catch_up(struct session *session)
+{
+	builder_set_info(session->builder, recorder_info(session->recorder));
+	if (session->window)
+		window_collect(session->window);
+}
+
 static void flush_if_due(struct session *session)
 {
 	if (store_wait_ms(session->store) > 0)
 		return;
-	builder_set_info(session->builder, recorder_info(session->recorder));
+	catch_up(session);
 	store_flush(session->store);
 }
 
@@ -218,6 +230,8 @@ int session_finish(struct session *session, struct error *err)
 	builder_finish(session->builder, info, FINISH_ALL);
 	recorder_free(TAKE(session->recorder));
 	int result = store_finish(session->store, err);
+	if (!session->stop.number)
+		session->stop = stop_signals_take(&session->signals);
 	stop_signals_release(&session->signals);
 
 	if (session_is_saved(session))
@@ -236,6 +250,27 @@ int session_read_back(struct session *session, struct error *err)
 struct profile *session_profile(const struct session *session)
 {
 	return session->profile;
+}
+
+struct profile *session_recent(const struct session *session)
+{
+	return window_profile(session->window);
+}
+
+void session_update_recent(struct session *session, uint64_t span_ns)
+{
+	catch_up(session);
+	window_update(session->window, span_ns);
+}
+
+void session_fetch_recent_code(struct session *session, const char *function)
+{
+	code_fetch_from(session_recent(session), builder_binaries(session->builder), function);
+}
+
+bool session_was_signalled(const struct session *session)
+{
+	return session->stop.number;
 }
 
 bool session_is_saved(const struct session *session)

@@ -41,8 +41,16 @@ int session_finish(struct session *session, struct error *err);
 /* Brings back the samples that left memory as they were saved. */
 int session_read_back(struct session *session, struct error *err);
 
-/* Owned by the session. With --tui it keeps every sample, and is fit to read between steps. */
+/* Owned by the session. */
 struct profile *session_profile(const struct session *session);
+
+/* With --tui, while recording: a profile of the last seconds, as in profile/window.h. */
+struct profile *session_recent(const struct session *session);
+void session_update_recent(struct session *session, uint64_t span_ns);
+void session_fetch_recent_code(struct session *session, const char *function);
+
+/* Whether a signal came to end the recording. */
+bool session_was_signalled(const struct session *session);
 
 /* Whether session_finish() gave a file its name. */
 bool session_is_saved(const struct session *session);

@@ -54,6 +54,15 @@ size_t text_fitting_bytes(const char *text, size_t width)
 	return end - text;
 }
 
+size_t text_line_bytes(const char *text, size_t width)
+{
+	const char *end = text + text_fitting_bytes(text, width);
+
+	if (*end)
+		end = memrchr(text + 1, ' ', end - text) ?: strchrnul(end + (end == text), ' ');
+	return end - text;
+}
+
 /* The longest ending that fits. */
 static const char *fitting_tail(const char *text, size_t width)
 {

@@ -8,6 +8,9 @@ size_t text_width(const char *text);
 /* How many bytes from the start of the text fit. */
 size_t text_fitting_bytes(const char *text, size_t width);
 
+/* The same, ending between words. A word longer than a line stays whole, since it may be a path. */
+size_t text_line_bytes(const char *text, size_t width);
+
 /* Cuts the end off. */
 char *shorten_end(const char *text, size_t width, const char *ellipsis);
 

@@ -157,6 +157,15 @@ static void put_aligned(struct cursor *cursor, const struct slot *slot, size_t l
 	put(cursor, left + (slot->is_right_aligned ? slack : 0), text, ink);
 }
 
+bool table_has_headings(const struct table *table)
+{
+	for (size_t i = 0; i < table->column_count; i++) {
+		if (table->columns[i].title && *table->columns[i].title)
+			return table->rows;
+	}
+	return false;
+}
+
 void table_layout_heading(const struct table_layout *layout, const struct pen *pen)
 {
 	struct cursor cursor = { pen, 0 };

@@ -37,6 +37,8 @@ struct table_layout *table_layout_new(const struct table *table, size_t width,
 void table_layout_free(struct table_layout *layout);
 DEFINE_AUTO(table_layout)
 
+bool table_has_headings(const struct table *table);
+
 /* Neither ends its line. */
 void table_layout_heading(const struct table_layout *layout, const struct pen *pen);
 void table_layout_row(const struct table_layout *layout, size_t row, const struct pen *pen);

@@ -63,18 +63,15 @@ static void write_ink(void *context, const char *text, enum ink ink)
 		fputs(text, page->out);
 }
 
-/* Breaks lines between words. A word longer than a line stays whole, since it may be a path. */
 static void write_paragraph(struct page *page, const char *text, enum ink ink)
 {
 	AUTO_FREE char *copy = text_make_printable(xstrdup(text));
 	const char *indent = "";
 
 	for (char *line = copy; *line; indent = "  ") {
-		char *end = line + text_fitting_bytes(line, page->style->width - strlen(indent));
-
-		if (*end)
-			end = memrchr(line + 1, ' ', end - line) ?: strchrnul(end, ' ');
+		char *end = line + text_line_bytes(line, page->style->width - strlen(indent));
 		char *next = end + strspn(end, " ");
+
 		*end = '\0';
 		fputs(indent, page->out);
 		write_ink(page, line, ink);
@@ -102,15 +99,6 @@ static void write_cut(struct page *page, const struct table *table)
 	write_paragraph(page, line, INK_DIM);
 }
 
-static bool has_headings(const struct table *table)
-{
-	for (size_t i = 0; i < table->column_count; i++) {
-		if (table->columns[i].title && *table->columns[i].title)
-			return table->rows;
-	}
-	return false;
-}
-
 static void write_table(struct page *page, const struct table *table)
 {
 	AUTO(table_layout) *layout =
@@ -119,7 +107,7 @@ static void write_table(struct page *page, const struct table *table)
 
 	start_section(page);
 	write_paragraph(page, table->title, INK_STRONG);
-	if (has_headings(table)) {
+	if (table_has_headings(table)) {
 		table_layout_heading(layout, &pen);
 		fputc('\n', page->out);
 	}

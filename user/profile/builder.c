@@ -340,6 +340,23 @@ void builder_set_info(struct builder *builder, const struct capture_info *info)
 		set_origin(builder, info->start_ns);
 }
 
+struct object *const *builder_binaries(const struct builder *builder)
+{
+	return builder->binaries;
+}
+
+struct location builder_locate(const struct builder *builder, const struct location *location,
+			       bool with_lines, struct profile *into)
+{
+	struct object *binary = builder->binaries[location->object];
+	struct place place = binary ? locate_symbol(into, location->object, binary, location->addr)
+				    : place_nowhere(into, location->object);
+	struct source_frame source[MAX_INLINE_DEPTH];
+	size_t depth = binary && with_lines ? object_source(binary, location->addr, source) : 0;
+
+	return locate_frames(into, &place, source, depth);
+}
+
 /* Names may have improved. Making functions and frames anew leaves none that is no longer used. */
 static void refine_locations(struct builder *builder, bool with_lines)
 {
@@ -348,17 +365,8 @@ static void refine_locations(struct builder *builder, bool with_lines)
 	arrclear(profile->functions);
 	arrclear(profile->frames);
 	profile_drop_index(profile);
-	array_for_each(location, profile->locations) {
-		struct object *binary = builder->binaries[location->object];
-		struct place place =
-			binary ? locate_symbol(profile, location->object, binary, location->addr)
-			       : place_nowhere(profile, location->object);
-		struct source_frame source[MAX_INLINE_DEPTH];
-		size_t depth =
-			binary && with_lines ? object_source(binary, location->addr, source) : 0;
-
-		*location = locate_frames(profile, &place, source, depth);
-	}
+	array_for_each(location, profile->locations)
+		*location = builder_locate(builder, location, with_lines, profile);
 }
 
 void builder_finish(struct builder *builder, const struct capture_info *info, unsigned steps)

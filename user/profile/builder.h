@@ -28,6 +28,13 @@ struct sample_sink builder_sink(struct builder *builder);
 /* Replaces the run, events, losses and facts. The profile is fit to read after each call. */
 void builder_set_info(struct builder *builder, const struct capture_info *info);
 
+/* For each of the profile's objects, its binary or NULL. Valid until the next sample. */
+struct object *const *builder_binaries(const struct builder *builder);
+
+/* Names a location afresh, adding its frames to `into`, whose objects are the profile's. */
+struct location builder_locate(const struct builder *builder, const struct location *location,
+			       bool with_lines, struct profile *into);
+
 /* The samples taken so far, including any that have left memory. */
 uint64_t builder_sample_count(const struct builder *builder);
 

@@ -307,17 +307,29 @@ static void narrow_heat(const struct profile *profile, const char *name, uint64_
 		heat[id] *= matches[profile->locations[id].frame];
 }
 
-void code_fetch(struct profile *profile, const struct object_search *search, const char *name)
+static struct candidate *find_wanted(const struct profile *profile, const char *name)
 {
 	AUTO_FREE uint64_t *heat = xcalloc(arrlenu(profile->locations), sizeof(*heat));
-	AUTO_FREE struct object **binaries = xcalloc(arrlenu(profile->objects), sizeof(*binaries));
-	AUTO(reopener) *reopener = reopener_new(profile, search);
 
 	measure_heat(profile, heat);
 	if (name)
 		narrow_heat(profile, name, heat);
+	return find_candidates(profile, heat);
+}
 
-	AUTO_ARRAY struct candidate *candidates = find_candidates(profile, heat);
+void code_fetch_from(struct profile *profile, struct object *const *binaries, const char *name)
+{
+	AUTO_ARRAY struct candidate *candidates = find_wanted(profile, name);
+
+	save(profile, binaries, candidates, FETCH_ALLOWANCE);
+}
+
+void code_fetch(struct profile *profile, const struct object_search *search, const char *name)
+{
+	AUTO_FREE struct object **binaries = xcalloc(arrlenu(profile->objects), sizeof(*binaries));
+	AUTO(reopener) *reopener = reopener_new(profile, search);
+	AUTO_ARRAY struct candidate *candidates = find_wanted(profile, name);
+
 	array_for_each(candidate, candidates)
 		binaries[candidate->object] = reopener_get(reopener, candidate->object);
 	save(profile, binaries, candidates, FETCH_ALLOWANCE);

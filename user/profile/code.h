@@ -22,5 +22,8 @@ void code_save_hot(struct profile *profile, struct object *const *binaries, cons
  */
 void code_fetch(struct profile *profile, const struct object_search *search, const char *name);
 
+/* The same from binaries that are open already: one, or NULL, for each of the profile's objects. */
+void code_fetch_from(struct profile *profile, struct object *const *binaries, const char *name);
+
 /* Puts the profile's code in order, and drops any that overlaps the code before it. */
 void code_sort(struct profile *profile);

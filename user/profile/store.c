@@ -83,8 +83,7 @@ void store_flush(struct store *store)
 		return;
 	}
 	store->holds_samples |= arrlenu(store->profile->samples) > 0;
-	if (!store->config.keep_samples)
-		format_drop_samples(store->writer, store->profile);
+	format_drop_samples(store->writer, store->profile);
 }
 
 static int finish_file(struct store *store, struct error *err)

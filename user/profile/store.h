@@ -15,7 +15,6 @@
 struct store_config {
 	const char *path;
 	bool is_default_path;	     /* if it cannot be written, say so and go on without a file */
-	bool keep_samples;	     /* in memory too, for views of a running recording */
 	const struct identity *user; /* whose file it is; NULL: ours */
 };
 
