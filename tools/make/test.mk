@@ -17,7 +17,7 @@ test:
 
 test-kernels:
 	@tools/packages install build kernels
-	@+$(SUBMAKE) -s $(BUILD)/bpfprof
+	@+$(SUBMAKE) -s $(BUILD)/bpfprof $(BUILD)/unit/kernel_types_test
 	@$(PYTEST) tests/kernels
 
 fuzz:

@@ -164,14 +164,14 @@ static void add_table(struct layout *layout, size_t rank)
 	const char *place = profile_string(profile, layout->type->declared_at);
 	struct report *report = layout->report;
 	struct column columns[CELL_TOTAL] = {
-		[KIND_CELL] = { "kind" },
-		[OFFSET_CELL] = { "offset", "Offset" },
+		[KIND_CELL] = { .key = "kind" },
+		[OFFSET_CELL] = { "offset", "Offset", 0 },
 		[SIZE_CELL] = { "size", "Size", COLUMN_BLANK_NULL },
-		[BIT_OFFSET_CELL] = { "bit_offset" },
-		[BIT_SIZE_CELL] = { "bit_size" },
-		[LINE_CELL] = { "cacheline" },
+		[BIT_OFFSET_CELL] = { .key = "bit_offset" },
+		[BIT_SIZE_CELL] = { .key = "bit_size" },
+		[LINE_CELL] = { .key = "cacheline" },
 		[LABEL_CELL] = { NULL, "Member", COLUMN_INDENT | COLUMN_SHRINK },
-		[NAME_CELL] = { "name" },
+		[NAME_CELL] = { .key = "name" },
 		[TYPE_CELL] = { "type", "Type", COLUMN_SHRINK | COLUMN_DIM | COLUMN_BLANK_NULL },
 	};
 	const char *title =

@@ -238,6 +238,8 @@ static void run_paths(struct flow *flow)
 {
 	struct data_state start;
 
+	if (!flow->blocks)
+		return;
 	data_state_reset(&start);
 	start.regs[CPU_SP] = value_at(SPACE_FRAME, -RETURN_ADDRESS_BYTES);
 	reach(flow, 0, &start);
