@@ -18,6 +18,7 @@ void report_free(struct report *report)
 	if (!report)
 		return;
 	array_for_each(table, report->tables) {
+		free((void *)(*table)->columns);
 		arrfree((*table)->rows);
 		arrfree((*table)->cells);
 		free(*table);
@@ -81,7 +82,7 @@ struct table *report_add_table(struct report *report, const char *key, const cha
 	*table = (struct table){
 		.key = key,
 		.title = title,
-		.columns = keep(report, columns, column_count * sizeof(*columns)),
+		.columns = memory_copy(columns, column_count * sizeof(*columns)),
 		.column_count = column_count,
 	};
 	arrput(report->tables, table);
