@@ -7,7 +7,7 @@
 
 PERF  ?= perf
 CLOCK ?= wall
-LIMIT ?= 20
+LIMIT ?= 15
 
 BENCH          := $(BUILD)/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,measure maps_parse split deep stolen stolen-fp pingpong \

@@ -29,7 +29,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--perf", type=words, required=True, help="one perf or several")
     parser.add_argument("--only", type=words, default=[], help="names of rows")
     parser.add_argument("--clock", choices=("wall", "cpu"), default="wall")
-    parser.add_argument("--limit", type=int, default=20, help="seconds that a report may take")
+    parser.add_argument("--limit", type=int, required=True, help="seconds that a report may take")
     arguments = parser.parse_args()
     for name in arguments.only:
         if name not in GROUPS:

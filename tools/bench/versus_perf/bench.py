@@ -116,8 +116,8 @@ class Bench(Runner):
 
     def race_commands(self, ours: Command, theirs: Command) -> Race:
         """Each command is the arguments after the tool's name."""
-        return self.race(lambda: self.run([self.bpfprof, *ours], self.limit),
-                         lambda perf: self.run([perf.path, *theirs], self.limit))
+        return self.race(lambda: self.report([self.bpfprof, *ours], self.limit),
+                         lambda perf: self.report([perf.path, *theirs], self.limit))
 
     def race_reports(self, recording: Path, ours: Command = (), theirs: Command = ()) -> Race:
         return self.race_commands(["-i", recording, *ours],

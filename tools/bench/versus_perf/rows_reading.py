@@ -75,12 +75,12 @@ def types(bench: Bench) -> Iterator[Row]:
 
 
 def million(bench: Bench) -> Iterator[Row]:
-    recording = workloads.frame_pointer_recording(bench, 13)
+    recording = workloads.frame_pointer_recording(bench, 15)
     profile = workloads.saved(bench, recording)
     count = f"{bench.summary(profile)['samples']:,} samples"
     race = bench.race_reports(recording)
     yield race.time_row(f"Report on `perf record -g` of heavy, {count}", 10)
-    reopened, = interleave([lambda: bench.run([bench.bpfprof, "-i", profile])])
+    reopened, = interleave([lambda: bench.report([bench.bpfprof, "-i", profile], bench.limit)])
     yield Race(reopened, race.perfs, race.by_cpu).time_row("The same from a saved profile", 20)
 
 

@@ -7,6 +7,7 @@ import os
 import re
 import signal
 import subprocess
+import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -41,6 +42,10 @@ class Usage:
 def figures(text: str) -> dict[str, float]:
     """Reads every "name 12" and "name=1.5"."""
     return {name: float(value) for name, value in re.findall(r"(\w+)[ =](\d+\.?\d*)\b", text)}
+
+
+def excerpt(text: str) -> str:
+    return " ".join(text.split())[:60]
 
 
 def wait_until(condition: Callable[[], bool], what: str) -> None:
@@ -106,7 +111,7 @@ class Job:
         if status > 128 and status not in statuses and not timed_out:
             raise Failed(f"died of {signal.Signals(status - 128).name}")
         if status not in statuses and not timed_out:
-            raise Failed(" ".join(stderr.split())[:80] or f"exit status {status}")
+            raise Failed(excerpt(stderr) or f"exit status {status}")
         used = figures(self.usage_file.read_text())
         return Usage(used["wall_ns"] / 1e9, used["cpu_ns"] / 1e9, used["peak_kb"] * 1024,
                      used["orphans_cpu_ns"] / 1e9, timed_out, stderr)
@@ -138,9 +143,18 @@ class Runner:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
 
-    def run(self, command: Command, limit: int = PATIENCE_SECONDS) -> Usage:
-        with self.start(command, limit) as job:
+    def run(self, command: Command) -> Usage:
+        with self.start(command) as job:
             return job.finish()
+
+    def report(self, command: Command, limit: int) -> Usage:
+        """perf can refuse an option and still exit with 0, so a report must print something."""
+        with tempfile.TemporaryFile(dir=self.scratch) as out:
+            with self.start(command, limit, out) as job:
+                usage = job.finish()
+            if not usage.timed_out and not out.tell():
+                raise Failed(excerpt(usage.stderr) or "no output")
+        return usage
 
     def output(self, command: Command) -> str:
         path = self.new_path(".stdout")

@@ -90,7 +90,7 @@ def dwarf_reports(bench: Bench, name: str) -> Race:
 
 
 def frame_pointer_recording(bench: Bench, seconds: int) -> Path:
-    """`perf record -g` of two copies of heavy, with 77,000 samples for each second."""
+    """`perf record -g` of two copies of heavy, with about 70,000 samples for each second."""
     target = for_cpu_seconds(seconds, [bench.program("heavy-fp"), "2000000000"], copies=2)
     return record_with_perf(bench, target, "-g", "-e", "cpu-clock", "-c", "25000").path
 
