@@ -268,10 +268,11 @@ static void draw_prompt(const struct tui_state *state, struct brush brush)
 	write_hints(&brush, hints_for(state));
 }
 
-/* Notes would otherwise go unseen until the end. */
+/* Notes would otherwise go unseen until the end. What the user has pointed at comes first. */
 static void draw_detail_or_output(const struct tui_state *state, struct brush brush)
 {
-	if (state->has_new_output && state_page(state)->view->tab != TAB_OUTPUT)
+	if (state->has_new_output && !state_page(state)->mark &&
+	    state_page(state)->view->tab != TAB_OUTPUT)
 		write_owned(&brush, tui_last_output_line(state->config.output_fd), INK_WARM);
 	else
 		draw_detail(state, brush);

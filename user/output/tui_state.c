@@ -282,6 +282,10 @@ static void make_report(struct tui_state *state)
 	state->report = report_new();
 	if (state->selection && fill_report(state, &err) < 0)
 		report_add_note(state->report, "%s", err.message);
+	else if (state->selection && !state->selection->samples &&
+		 state_page(state)->view->tab < TAB_INFO)
+		report_add_note(state->report, state->source.update ? "Waiting for samples..."
+								    : "There are no samples.");
 	drop_needless_title(state->report, state_page(state)->view);
 }
 
