@@ -1,6 +1,6 @@
 """Each kernel lays out its per-CPU variables differently.
 
-An emulated CPU takes interrupts only between blocks, where no access ends, so this takes no samples.
+An emulated CPU takes interrupts only between blocks, never after an access, so nothing is sampled.
 """
 
 import pytest
