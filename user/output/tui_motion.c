@@ -5,26 +5,22 @@ static const struct call_node *nodes_of(const struct tui_state *state)
 	return state->tree->calls->nodes;
 }
 
+/* Down through the heaviest children, which come first, and stops at the last that has a box. */
 static void move_in_flame(struct tui_state *state, int direction, size_t steps)
 {
-	const struct flame_cell_box *boxes = state->boxes;
-	size_t box = state_page(state)->cursor;
+	const struct call_node *nodes = nodes_of(state);
+	uint32_t node = state_node_at_cursor(state);
+	uint32_t zoom = keyed_tree_find(state->tree, state_page(state)->zoom);
+	size_t depth = nodes[node].depth;
+	size_t goal = direction > 0 ? depth + steps : depth - MIN(depth, steps);
 
-	for (; steps; steps--) {
-		uint32_t node = boxes[box].node, next = box;
-
-		if (direction < 0 && node)
-			next = flame_cells_find(boxes, state->tree->calls,
-						nodes_of(state)[node].parent);
-		for (size_t i = box + 1; direction > 0 && next == box && i < arrlenu(boxes); i++) {
-			if (nodes_of(state)[boxes[i].node].parent == node)
-				next = i;
-		}
-		if (next == box)
-			break;
-		box = next;
-	}
-	state_move_cursor(state, box);
+	if (depth < nodes[zoom].depth)
+		node = zoom;
+	while (nodes[node].depth > goal)
+		node = nodes[node].parent;
+	while (nodes[node].depth < goal && nodes[node].end > node + 1)
+		node++;
+	state_move_cursor(state, flame_cells_find(state->boxes, state->tree->calls, node));
 }
 
 static void move_by(struct tui_state *state, int direction, size_t steps)
