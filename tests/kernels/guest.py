@@ -19,6 +19,8 @@ from harness import BPFPROF, ROOT, compile_program  # noqa: E402
 SERIES = ["6.1", "6.12"]
 WORKLOADS = ["split", "deep", "branchy", "pingpong", "types"]
 TIMEOUT_S = 300
+BOOT_S = 60
+BOOT_TRIES = 4
 
 
 def kernel_image(series):
@@ -82,13 +84,18 @@ def boot(series, extra_programs=()):
                 "-serial", f"file:{console}", "-serial", "stdio", "-kernel", kernel_image(series),
                 "-initrd", write_initramfs(Path(scratch), [*programs, *extra_programs]),
                 "-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
-        with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:
-            try:
-                guest = Guest(qemu, console)
-                assert guest.read_line().strip() == b"ready"
-                yield guest
-            finally:
-                qemu.kill()
+        # Now and then QEMU stalls in the boot, before any of our programs has run.
+        for tries_left in reversed(range(BOOT_TRIES)):
+            with subprocess.Popen(argv, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as qemu:
+                try:
+                    if tries_left and not select.select([qemu.stdout], [], [], BOOT_S)[0]:
+                        continue
+                    guest = Guest(qemu, console)
+                    assert guest.read_line().strip() == b"ready"
+                    yield guest
+                    return
+                finally:
+                    qemu.kill()
 
 
 def main():
