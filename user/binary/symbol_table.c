@@ -26,12 +26,25 @@ static int compare_aliases(const struct raw_symbol *a, const struct raw_symbol *
 	       COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@")) ?: strcmp(a->name, b->name);
 }
 
-static bool is_sorted(const struct raw_symbol *symbols)
+/* The kernel lists all but its modules in order, so only what follows that start is sorted. */
+static void sort_by_start(struct raw_symbol *symbols)
 {
-	for (size_t i = 1; i < arrlenu(symbols); i++)
-		if (symbols[i].start < symbols[i - 1].start)
-			return false;
-	return true;
+	size_t count = arrlenu(symbols), head = 1;
+
+	while (head < count && symbols[head].start >= symbols[head - 1].start)
+		head++;
+	if (head >= count)
+		return;
+
+	size_t tail = count - head;
+	qsort(symbols + head, tail, sizeof(*symbols), compare_starts);
+
+	AUTO_FREE struct raw_symbol *rest = memory_copy(symbols + head, tail * sizeof(*symbols));
+	while (tail) {
+		bool takes_head = head && symbols[head - 1].start > rest[tail - 1].start;
+
+		symbols[--count] = takes_head ? symbols[--head] : rest[--tail];
+	}
 }
 
 void symbol_table_seal(struct symbol_table *table)
@@ -39,8 +52,7 @@ void symbol_table_seal(struct symbol_table *table)
 	struct raw_symbol *last = NULL;
 	uint64_t sized_end = 0;
 
-	if (!is_sorted(table->symbols))
-		array_sort(table->symbols, compare_starts);
+	sort_by_start(table->symbols);
 	array_for_each(symbol, table->symbols) {
 		if (last && last->start == symbol->start) {
 			if (compare_aliases(symbol, last) < 0)
