@@ -15,6 +15,17 @@ def test_folded_text_round_trips(bpfprof):
     assert not list(bpfprof.dir.glob("*.data*"))
 
 
+def test_a_long_pipe_goes_through_a_temporary_file(bpfprof):
+    copies = 100_000
+    expected = {stack: count * copies for stack, count in parse_folded(FOLDED).items()}
+    assert len(FOLDED) * copies > 8 << 20
+    assert bpfprof.folded("-i", "-", input=FOLDED * copies) == expected
+
+    failed = bpfprof.execute("env", "TMPDIR=absent", bpfprof.program(), "-i", "-",
+                             input=FOLDED * copies, status=1)
+    assert "cannot keep a copy in absent" in failed.stderr
+
+
 def test_untidy_folded_text_gives_the_same_report(bpfprof):
     untidy = ("\ufeff\n" + FOLDED).replace("\n", "\r\n\r\n")
     (bpfprof.dir / "with space.txt").write_bytes(untidy.encode())

@@ -9,7 +9,10 @@ struct file_bytes {
 	bool is_mapped;
 };
 
-/* Maps a regular file, and reads anything else to its end: a pipe, or a file in /proc. */
+/*
+ * Maps a regular file, and reads anything else to its end: a pipe, or a file in /proc. More than a
+ * few megabytes of those go to a temporary file, so that they need not stay in memory.
+ */
 int file_load(int fd, struct file_bytes *out, struct error *err);
 void file_unload(struct file_bytes *bytes);
 #define AUTO_FILE_BYTES __attribute__((cleanup(file_unload)))

@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 enum {
-	RELEASE_AFTER_BYTES = 8 << 20,
+	RELEASE_AFTER_BYTES = 2 << 20,
 	/* A fault maps the neighbouring pages too, within an aligned block of this size. */
 	FAULT_AROUND_BYTES = 64 << 10,
 };
