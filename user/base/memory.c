@@ -1,11 +1,32 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #define STB_DS_IMPLEMENTATION
 #include "base/array.h"
+
+enum {
+	MIN_HUGE_BYTES = 16 << 20
+};
+
+/* Page faults would else take much of the time that it takes to fill a large block. */
+static void *prefer_huge_pages(void *block)
+{
+	size_t size = malloc_usable_size(block);
+
+	/* All of its pages: malloc can move a mapping without copying only while it is in one
+	 * piece. */
+	if (size >= MIN_HUGE_BYTES) {
+		size_t lead = (uintptr_t)block % getpagesize();
+
+		madvise((char *)block - lead, lead + size, MADV_HUGEPAGE);
+	}
+	return block;
+}
 
 static void *checked(void *memory)
 {
@@ -18,7 +39,7 @@ static void *checked(void *memory)
 
 void *xmalloc(size_t size)
 {
-	return checked(malloc(size ?: 1));
+	return prefer_huge_pages(checked(malloc(size ?: 1)));
 }
 
 void *xcalloc(size_t count, size_t size)
@@ -28,7 +49,7 @@ void *xcalloc(size_t count, size_t size)
 
 void *xrealloc(void *memory, size_t size)
 {
-	return checked(realloc(memory, size ?: 1));
+	return prefer_huge_pages(checked(realloc(memory, size ?: 1)));
 }
 
 void *memory_copy(const void *memory, size_t size)

@@ -9,6 +9,7 @@
 
 enum {
 	FANOUT = 32,
+	CACHE_LINE_BYTES = 64,
 	MAX_GROWTH = 2,	 /* an insertion may also split a mapping in two */
 	MAX_HEIGHT = 20, /* would take more than 2^64 insertions */
 };
@@ -80,6 +81,13 @@ static struct node *node_unshare(struct node **link)
 	return node;
 }
 
+/* A search and a splice would else wait for one cache line after another. */
+static void node_prefetch(const struct node *node)
+{
+	for (size_t at = 0; at < sizeof(*node); at += CACHE_LINE_BYTES)
+		__builtin_prefetch((const char *)node + at, true);
+}
+
 static uint64_t node_end(const struct node *node)
 {
 	return node->ends[node->count - 1];
@@ -141,6 +149,7 @@ static struct node *descend(struct address_space *space, uint64_t addr, struct p
 		index -= index == node->count;
 		path->steps[path->length].node = node;
 		path->steps[path->length].index = index;
+		node_prefetch(node->entries[index].child);
 		node = node_unshare(&node->entries[index].child);
 	}
 	return node;
