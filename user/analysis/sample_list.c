@@ -17,6 +17,15 @@ static int compare_times(const void *a, const void *b, void *context)
 	return COMPARE(samples[x].time_ns, samples[y].time_ns) ?: COMPARE(x, y);
 }
 
+static bool is_in_order(const struct sample_list *list)
+{
+	for (size_t i = 1; i < arrlenu(list->samples); i++)
+		if (compare_times(&list->samples[i - 1], &list->samples[i],
+				  list->profile->samples) > 0)
+			return false;
+	return true;
+}
+
 struct sample_list *sample_list_new(const struct selection *selection, size_t limit)
 {
 	struct sample_list *list = NEW(struct sample_list);
@@ -32,8 +41,9 @@ struct sample_list *sample_list_new(const struct selection *selection, size_t li
 		return list;
 
 	size_t count = arrlenu(list->samples);
-	qsort_r(list->samples, count, sizeof(*list->samples), compare_times,
-		list->profile->samples);
+	if (!is_in_order(list))
+		qsort_r(list->samples, count, sizeof(*list->samples), compare_times,
+			list->profile->samples);
 	list->cut = count - MIN(count, limit);
 	arrsetlen(list->samples, count - list->cut);
 	return list;

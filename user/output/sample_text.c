@@ -28,18 +28,39 @@ static char *location_text(const struct profile *profile, const struct location 
 	return words_join((const char **)lines, arrlenu(lines), "");
 }
 
+/* Right-aligned, and then `after`. Through printf, headings took most of the listing's time. */
+static void write_number(uint64_t value, int width, char padding, const char *after, FILE *out)
+{
+	char text[sizeof("18446744073709551615")], *end = text + sizeof(text), *at = end;
+
+	do
+		*--at = (char)('0' + value % 10);
+	while (value /= 10);
+	while (end - at < width)
+		*--at = padding;
+	fwrite_unlocked(at, 1, end - at, out);
+	fputs_unlocked(after, out);
+}
+
 static void write_heading(const struct profile *profile, const struct sample *sample, FILE *out)
 {
 	const struct thread *thread = &profile->threads[sample->thread];
 
-	fprintf(out, "%s %7" PRId32 " ",
-		thread->comm ? profile_string(profile, thread->comm) : UNKNOWN_NAME,
-		(int32_t)thread->tid);
-	if (sample->cpu != NO_CPU)
-		fprintf(out, "[%03u] ", sample->cpu);
-	fprintf(out, "%5" PRIu64 ".%06" PRIu64 ": %10" PRIu64 " %s:\n",
-		sample->time_ns / NS_PER_SECOND, sample->time_ns % NS_PER_SECOND / 1000,
-		sample->period, profile_string(profile, profile->events[sample->event].name));
+	fputs_unlocked(thread->comm ? profile_string(profile, thread->comm) : UNKNOWN_NAME, out);
+	fputc_unlocked(' ', out);
+	if ((int32_t)thread->tid < 0)
+		fprintf(out, "%7" PRId32 " ", (int32_t)thread->tid);
+	else
+		write_number(thread->tid, 7, ' ', " ", out);
+	if (sample->cpu != NO_CPU) {
+		fputc_unlocked('[', out);
+		write_number(sample->cpu, 3, '0', "] ", out);
+	}
+	write_number(sample->time_ns / NS_PER_SECOND, 5, ' ', ".", out);
+	write_number(sample->time_ns % NS_PER_SECOND / 1000, 6, '0', ": ", out);
+	write_number(sample->period, 10, ' ', " ", out);
+	fputs_unlocked(profile_string(profile, profile->events[sample->event].name), out);
+	fputs_unlocked(":\n", out);
 }
 
 void sample_text_write(const struct sample_list *list, FILE *out)
