@@ -10,6 +10,7 @@ struct debug_places {
 	struct file_access *own; /* our root, with the rights of whoever ran us */
 	char *build_id_cache;	 /* perf's, as an absolute path; or NULL */
 	struct debuginfod servers;
+	bool expects_lines; /* so debug information is worth inflating ahead of its use */
 };
 
 struct debug_search {

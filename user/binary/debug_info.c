@@ -66,9 +66,10 @@ static void attach_shared_file(struct debug_info *info)
 		dwarf_setalt(info->view.dwarf, info->shared_view.dwarf);
 }
 
-struct debug_info *debug_info_open(const struct debug_info_source *source)
+struct debug_info *debug_info_open(const struct debug_info_source *source,
+				   struct dwarf_preload *preload)
 {
-	if (!elf_file_has_dwarf(source->holder))
+	if (!preload && !elf_file_has_dwarf(source->holder))
 		return NULL;
 
 	struct debug_info *info = NEW(struct debug_info);
@@ -76,6 +77,7 @@ struct debug_info *debug_info_open(const struct debug_info_source *source)
 	info->split = (struct split_units){ .program = source->program,
 					    .access = source->search.access,
 					    .skeletons = &info->view };
+	info->view = dwarf_preload_wait(preload);
 	info->view.has_data = source->with_data;
 	dwarf_view_load(&info->view, source->holder);
 	if (!dwarf_view_begin(&info->view, source->holder)) {

@@ -23,8 +23,11 @@ struct debug_info_source {
 
 struct debug_info;
 
-/* NULL if there is none that can be read. */
-struct debug_info *debug_info_open(const struct debug_info_source *source);
+struct dwarf_preload;
+
+/* NULL if there is none that can be read. Takes `preload`, which is the holder's or NULL. */
+struct debug_info *debug_info_open(const struct debug_info_source *source,
+				   struct dwarf_preload *preload);
 void debug_info_free(struct debug_info *info);
 
 /* Whether the further files that it has opened are as they were. True of NULL. */

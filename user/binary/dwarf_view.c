@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <zstd.h>
 
+#include "base/background.h"
 #include "base/reader.h"
 
 enum {
@@ -44,11 +45,9 @@ static bool decompress(uint32_t method, struct reader in, void *out, size_t size
 	return is_whole;
 }
 
-static struct section_bytes inflate_section(const struct elf_file *file,
-					    const struct elf_section *section)
+static struct section_bytes inflate_section(const struct elf_section *section, size_t word_size)
 {
 	struct reader in = reader_of(section->bytes, section->header.sh_size);
-	size_t word_size = file->layout.word_size;
 	uint32_t method = ELFCOMPRESS_ZLIB;
 	uint64_t size;
 
@@ -80,30 +79,88 @@ static void format_name(char name[SECTION_NAME_BYTES], const struct dwarf_view *
 		 view->is_split ? ".dwo" : "");
 }
 
-static struct section_bytes load_section(const struct dwarf_view *view, const struct elf_file *file,
-					 enum dwarf_section which)
+/* Leaves the section without bytes if the file has none. Returns whether it is compressed. */
+static bool find_section(const struct dwarf_view *view, const struct elf_file *file,
+			 enum dwarf_section which, struct elf_section *section)
 {
-	struct elf_section section;
 	char name[SECTION_NAME_BYTES];
 
 	format_name(name, view, ".debug_", which);
-	if (elf_file_find_section(file, name, &section))
-		return section.header.sh_flags & SHF_COMPRESSED
-			       ? inflate_section(file, &section)
-			       : (struct section_bytes){ section.bytes, section.header.sh_size,
-							 false };
-
+	if (elf_file_find_section(file, name, section))
+		return section->header.sh_flags & SHF_COMPRESSED;
 	format_name(name, view, ".zdebug_", which);
-	return elf_file_find_section(file, name, &section) ? inflate_section(file, &section)
-							   : (struct section_bytes){ 0 };
+	if (elf_file_find_section(file, name, section))
+		return true;
+	*section = (struct elf_section){ 0 };
+	return false;
 }
 
 void dwarf_view_load(struct dwarf_view *view, const struct elf_file *file)
 {
 	int count = view->has_data ? SECTION_COUNT : SECTION_FIRST_FOR_DATA;
+	struct elf_section found;
 
-	for (int which = 0; which < count; which++)
-		view->sections[which] = load_section(view, file, which);
+	for (int which = 0; which < count; which++) {
+		struct section_bytes *section = &view->sections[which];
+
+		if (section->bytes)
+			continue;
+		if (find_section(view, file, which, &found))
+			*section = inflate_section(&found, file->layout.word_size);
+		else
+			*section =
+				(struct section_bytes){ found.bytes, found.header.sh_size, false };
+	}
+}
+
+/* libelf is not for sharing between threads, so the sections are found beforehand. */
+struct dwarf_preload {
+	struct background job;
+	size_t word_size;
+	struct elf_section compressed[SECTION_FIRST_FOR_DATA];
+	struct dwarf_view view;
+};
+
+static void inflate_all(void *context)
+{
+	struct dwarf_preload *preload = context;
+
+	for (int which = 0; which < SECTION_FIRST_FOR_DATA; which++)
+		if (preload->compressed[which].bytes)
+			preload->view.sections[which] =
+				inflate_section(&preload->compressed[which], preload->word_size);
+}
+
+struct dwarf_preload *dwarf_preload_start(const struct elf_file *file)
+{
+	AUTO_FREE struct dwarf_preload *preload = NEW(struct dwarf_preload);
+	struct elf_section found;
+
+	for (int which = 0; which < SECTION_FIRST_FOR_DATA; which++)
+		if (find_section(&preload->view, file, which, &found))
+			preload->compressed[which] = found;
+	if (!preload->compressed[SECTION_INFO].bytes)
+		return NULL;
+	preload->word_size = file->layout.word_size;
+	background_start(&preload->job, inflate_all, preload);
+	return TAKE(preload);
+}
+
+struct dwarf_view dwarf_preload_wait(struct dwarf_preload *preload)
+{
+	AUTO_FREE struct dwarf_preload *owned = preload;
+
+	if (!owned)
+		return (struct dwarf_view){ 0 };
+	background_wait(&owned->job);
+	return owned->view;
+}
+
+void dwarf_preload_discard(struct dwarf_preload *preload)
+{
+	struct dwarf_view view = dwarf_preload_wait(preload);
+
+	dwarf_view_clear(&view);
 }
 
 static bool add_section(Elf *elf, GElf_Shdr header, const void *bytes)

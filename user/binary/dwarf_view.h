@@ -49,8 +49,15 @@ struct dwarf_view {
 
 bool elf_file_has_dwarf(const struct elf_file *file);
 
-/* Sections that are not compressed are borrowed from the file. */
+/* Loads the sections that the view lacks. Those not compressed are borrowed from the file. */
 void dwarf_view_load(struct dwarf_view *view, const struct elf_file *file);
+
+/* Inflates a file's sections for lines in the background. NULL if they are not compressed. */
+struct dwarf_preload *dwarf_preload_start(const struct elf_file *file);
+
+/* Each of these frees the preload, and accepts NULL. The view is still to be loaded. */
+struct dwarf_view dwarf_preload_wait(struct dwarf_preload *preload);
+void dwarf_preload_discard(struct dwarf_preload *preload);
 
 /* `like` gives the machine, and must outlive the view. Returns whether libdw accepted it. */
 bool dwarf_view_begin(struct dwarf_view *view, const struct elf_file *like);

@@ -32,6 +32,7 @@ struct elf_object {
 	struct address_range *stub_ranges;
 	struct go_table *go;
 	struct unwind_table *unwind;
+	struct dwarf_preload *preload;
 	struct debug_info *debug_info;
 
 	/* Copies, which stay right when a file is overwritten. */
@@ -55,9 +56,12 @@ static bool is_intact(const struct elf_object *object)
 
 static const struct elf_file *debug_file(struct elf_object *object)
 {
-	if (begin_part(object, PART_DEBUG_FILE) && is_intact(object) &&
-	    !elf_file_has_dwarf(object->file))
+	if (!begin_part(object, PART_DEBUG_FILE) || !is_intact(object))
+		return object->debug_file;
+	if (!elf_file_has_dwarf(object->file))
 		object->debug_file = debug_file_find(&object->search, object->file);
+	if (object->search.places->expects_lines)
+		object->preload = dwarf_preload_start(object->debug_file ?: object->file);
 	return object->debug_file;
 }
 
@@ -203,7 +207,7 @@ static struct debug_info *debug_info(struct elf_object *object, enum part part)
 
 		begin_part(object, PART_SOURCE);
 		debug_info_free(object->debug_info);
-		object->debug_info = debug_info_open(&source);
+		object->debug_info = debug_info_open(&source, TAKE(object->preload));
 	}
 	return object->debug_info;
 }
@@ -277,6 +281,7 @@ static void release(void *self)
 	symbol_table_clear(&object->functions);
 	symbol_table_clear(&object->stubs);
 	arrfree(object->stub_ranges);
+	dwarf_preload_discard(object->preload);
 	debug_info_free(object->debug_info);
 	go_table_free(object->go);
 	unwind_table_free(object->unwind);

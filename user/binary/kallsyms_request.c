@@ -1,10 +1,9 @@
 /* Reads the running kernel's list of functions, in the background. */
 #include <bpf/bpf.h>
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <stdatomic.h>
 
+#include "base/background.h"
 #include "binary/kallsyms.h"
 
 enum {
@@ -13,8 +12,7 @@ enum {
 };
 
 struct kallsyms_request {
-	pthread_t thread;
-	bool has_thread;
+	struct background job;
 	atomic_bool is_cancelled;
 	struct kallsyms *list;
 };
@@ -61,7 +59,7 @@ static char *read_text(const struct kallsyms_request *request)
 	return NULL;
 }
 
-static void *load(void *context)
+static void load(void *context)
 {
 	struct kallsyms_request *request = context;
 	AUTO_IDMAP struct idmap bpf_sizes = { 0 };
@@ -70,20 +68,13 @@ static void *load(void *context)
 	if (text)
 		read_bpf_sizes(&bpf_sizes);
 	request->list = kallsyms_parse(text, &bpf_sizes);
-	return NULL;
 }
 
 struct kallsyms_request *kallsyms_request_start(void)
 {
 	struct kallsyms_request *request = NEW(struct kallsyms_request);
-	pthread_attr_t settings;
-	sigset_t all;
 
-	sigfillset(&all);
-	pthread_attr_init(&settings);
-	pthread_attr_setsigmask_np(&settings, &all);
-	request->has_thread = pthread_create(&request->thread, &settings, load, request) == 0;
-	pthread_attr_destroy(&settings);
+	background_start(&request->job, load, request);
 	return request;
 }
 
@@ -91,10 +82,7 @@ struct kallsyms *kallsyms_request_wait(struct kallsyms_request *request)
 {
 	AUTO_FREE struct kallsyms_request *owned = request;
 
-	if (owned->has_thread)
-		pthread_join(owned->thread, NULL);
-	else
-		load(owned);
+	background_wait(&owned->job);
 	return owned->list;
 }
 

@@ -122,6 +122,11 @@ struct object *object_set_add_file(struct object_set *set, const char *path, str
 	return object_set_add(set, path, &body);
 }
 
+void object_set_expect_lines(struct object_set *set)
+{
+	set->places.expects_lines = true;
+}
+
 void object_set_note_foreign(struct object_set *set, bool is_foreign)
 {
 	set->is_foreign = is_foreign;

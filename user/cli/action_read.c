@@ -23,7 +23,8 @@ static int load(const struct invocation *call, struct profile **out, struct erro
 	const struct options *options = call->options;
 	bool needs_code = options->save_path || present_needs_code(options);
 	struct load_options how = { call->search, needs_code ? FINISH_ALL : FINISH_LINES,
-				    options_need_types(options) };
+				    options_need_types(options),
+				    options->save_path ? NULL : present_code_name(options) };
 
 	if (!options->inputs)
 		return profile_load(DEFAULT_PROFILE, &how, out, err);

@@ -134,14 +134,9 @@ static int show(const struct invocation *call, struct content content, struct er
 	return 0;
 }
 
-static void fetch_code(const struct invocation *call, struct profile *profile)
+const char *present_code_name(const struct options *options)
 {
-	const struct options *options = call->options;
-	bool is_for_function = options->view->traits & VIEW_OF_FUNCTION;
-
-	if (present_needs_code(options))
-		code_fetch(profile, &call->search,
-			   is_for_function ? options->view_options.subject : NULL);
+	return options->view->traits & VIEW_OF_FUNCTION ? options->view_options.subject : NULL;
 }
 
 int present(const struct invocation *call, struct profile *profile, struct error *err)
@@ -149,7 +144,8 @@ int present(const struct invocation *call, struct profile *profile, struct error
 	const struct options *options = call->options;
 	AUTO(selection) *selection = NULL;
 
-	fetch_code(call, profile);
+	if (present_needs_code(options))
+		code_fetch(profile, &call->search, present_code_name(options));
 	if (options_need_types(options))
 		access_fetch(profile, &call->search);
 	if (selection_new(profile, &options->filter, &selection, err) < 0)

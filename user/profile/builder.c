@@ -41,6 +41,7 @@ struct builder {
 	struct object **binaries;    /* for each of the profile's objects; NULL for `nowhere` */
 	uint64_t *heat;		     /* for each location */
 	struct access_log *accesses; /* NULL unless types are wanted */
+	const char *code_name;	     /* or NULL */
 	struct recent recent[RECENT_THREADS];
 	struct recent_branch recent_branches[1 << RECENT_BRANCH_BITS];
 	uint32_t nowhere; /* the stack of samples without frames, or none */
@@ -63,6 +64,11 @@ struct builder *builder_new(struct profile *profile)
 void builder_want_types(struct builder *builder)
 {
 	builder->accesses = access_log_new(builder->profile);
+}
+
+void builder_limit_code(struct builder *builder, const char *name)
+{
+	builder->code_name = name;
 }
 
 static void free_caches(struct builder *builder)
@@ -395,7 +401,9 @@ void builder_finish(struct builder *builder, const struct capture_info *info, un
 		access_log_resolve(builder->accesses);
 	access_log_free(TAKE(builder->accesses));
 	refine_locations(builder, steps & (FINISH_LINES | FINISH_CODE));
-	if (steps & FINISH_CODE)
+	if (steps & FINISH_CODE && builder->code_name)
+		code_fetch_from(profile, builder->binaries, builder->code_name);
+	else if (steps & FINISH_CODE)
 		code_save_hot(profile, builder->binaries, builder->heat);
 	profile_drop_index(profile);
 }

@@ -23,6 +23,9 @@ DEFINE_AUTO(builder)
 /* Before any sample: keeps what samples say of their data, and has builder_finish() resolve it. */
 void builder_want_types(struct builder *builder);
 
+/* FINISH_CODE will take only functions whose names hold `name`, which is borrowed. NULL: all. */
+void builder_limit_code(struct builder *builder, const char *name);
+
 struct sample_sink builder_sink(struct builder *builder);
 
 /* Replaces the run, events, losses and facts. The profile is fit to read after each call. */

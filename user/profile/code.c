@@ -143,9 +143,9 @@ static void add_lines(struct saver *saver, struct place place, const uint64_t *s
 	struct profile *profile = saver->profile;
 	struct object *binary = saver->binaries[place.function.object];
 	struct source_frame frames[MAX_INLINE_DEPTH], last[MAX_INLINE_DEPTH];
-	size_t count = MIN(arrlenu(starts), object_dwarf(binary) ? SIZE_MAX : 1), last_depth = 0;
+	size_t last_depth = 0;
 
-	for (size_t i = 0; i < count; i++) {
+	for (size_t i = 0; i < arrlenu(starts); i++) {
 		size_t depth = object_source(binary, starts[i], frames);
 
 		if (i > 0 && depth == last_depth && are_same_frames(frames, last, depth))

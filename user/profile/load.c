@@ -18,6 +18,9 @@ static int read_perf_data(const struct file_bytes *file, const struct load_optio
 	AUTO(builder) *builder = builder_new(profile);
 	AUTO_CAPTURE_INFO struct capture_info info = { 0 };
 
+	if (options->steps & FINISH_LINES)
+		object_set_expect_lines(objects);
+	builder_limit_code(builder, options->code_name);
 	if (options->with_types)
 		builder_want_types(builder);
 	if (perf_data_read(file, objects, builder_sink(builder), &info, err) < 0)

@@ -7,8 +7,9 @@
 /* These matter only for perf.data. */
 struct load_options {
 	struct object_search search;
-	unsigned steps;	 /* enum finish_step */
-	bool with_types; /* resolve data accesses, with the help of sampled addresses */
+	unsigned steps;	       /* enum finish_step */
+	bool with_types;       /* resolve data accesses, with the help of sampled addresses */
+	const char *code_name; /* as builder_limit_code() takes it */
 };
 
 /* "-" is standard input. Errors name the file. */
