@@ -23,8 +23,7 @@ const char *diff_measure_name(enum diff_measure measure)
 
 static bool parse_weights(const char *text, double weights[SIDE_COUNT])
 {
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		char *end;
 
 		weights[side] = strtod(text, &end);
@@ -160,9 +159,13 @@ static int check_events(struct diff *diff, struct error *err)
 			diff->options.names[NEW], *new ? new : "no named event");
 	if (strcmp(old, new) != 0)
 		warn(diff, xasprintf("the events differ in detail: %s, then %s", old, new));
-	for_each_side(side) if (!diff->sides[side].selection->total.period) return error_set(
-		err, "%s has no samples to compare%s", diff->options.names[side],
-		diff->sides[side].selection->unfiltered_samples ? " that pass the filters" : "");
+	for_each_side(side)
+		if (!diff->sides[side].selection->total.period)
+			return error_set(err, "%s has no samples to compare%s",
+					 diff->options.names[side],
+					 diff->sides[side].selection->unfiltered_samples
+						 ? " that pass the filters"
+						 : "");
 	return 0;
 }
 
@@ -195,8 +198,7 @@ static void set_scales(struct diff *diff)
 						    : *kind ? kind
 							    : "samples",
 						    measure == MEASURE_RATE ? "/s" : ""));
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		struct diff_side *from = &diff->sides[side];
 		AUTO_ARRAY struct run_window *windows = diff_run_windows(from->selection);
 		double per_unit = is_time ? NS_PER_MS : 1;
@@ -221,8 +223,7 @@ static void compare_runs(struct diff *diff)
 	const struct profile *old = diff->sides[OLD].profile;
 	bool commands_differ = false, methods_differ = false;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		const struct profile *profile = diff->sides[side].profile;
 
 		array_for_each(run, old->runs ? profile->runs : NULL) {
@@ -282,7 +283,8 @@ static void pair_up(struct diff *diff)
 
 	diff_pair_objects(diff, classes);
 	diff_pair_functions(diff, classes);
-	for_each_side(side) free(classes[side]);
+	for_each_side(side)
+		free(classes[side]);
 	diff_assign_samples(diff);
 	array_for_each(pair, diff->pairs)
 		if (pair->self[OLD].samples || pair->self[NEW].samples)
@@ -304,7 +306,8 @@ int diff_new(const struct selection *old, const struct selection *new,
 		return -1;
 	set_scales(diff);
 	compare_runs(diff);
-	for_each_side(side) warn_of_losses(diff, side);
+	for_each_side(side)
+		warn_of_losses(diff, side);
 	pair_up(diff);
 	diff_judge(diff);
 	array_sort_with(diff->ranking, by_importance, diff);
@@ -316,8 +319,7 @@ void diff_free(struct diff *diff)
 {
 	if (!diff)
 		return;
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		free(diff->sides[side].twin_of_object);
 		free(diff->sides[side].pair_of_function);
 		free(diff->sides[side].pair_of_sample);

@@ -58,7 +58,7 @@ struct function_pair {
 	struct weight self[SIDE_COUNT];
 	struct change change; /* of the self cost */
 	enum pairing pairing;
-	bool is_unchanged;	/* its instructions are known to be the same */
+	enum code_change code;
 	bool has_taken_callees; /* it includes callees that one side seems to have inlined */
 };
 

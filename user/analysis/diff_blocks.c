@@ -10,6 +10,7 @@ static const double min_overlap[] = { [BASIS_LINES] = 0.5, [BASIS_INSTRUCTIONS] 
 
 enum {
 	MIN_TELLING_LENGTH = 4, /* shorter blocks have equal instructions by chance */
+	MAX_FOLDED_SPAN = 20,	/* lines; a wider block was gathered from far apart */
 };
 
 /* What a block is recognised by. */
@@ -19,6 +20,7 @@ struct print {
 	uint32_t length;
 	uint32_t ordinal; /* among its symbol's blocks */
 	enum block_basis basis;
+	bool is_edited;
 };
 
 struct matcher {
@@ -77,9 +79,11 @@ static struct print print_of(const struct matcher *matcher, enum side side, uint
 		print.length = arrlenu(shapes);
 	}
 	collect_frames(matcher, side, id, &frames);
-	array_for_each(frame, frames)
+	array_for_each(frame, frames) {
 		if (fates[*frame].token)
 			arrput(print.tokens, fates[*frame].token);
+		print.is_edited |= fates[*frame].is_edited;
+	}
 	if (!print.tokens && matcher->diff->pairs[symbol].pairing != PAIRED_AS_REST) {
 		print.basis = BASIS_INSTRUCTIONS;
 		print.tokens = shape_grams(shapes, symbol);
@@ -193,19 +197,25 @@ static double overlap(const struct print *print, const struct print *with)
 	return (double)tokens_shared(print->tokens, with->tokens) / (double)arrlenu(print->tokens);
 }
 
+static bool have_same_code(const struct print *a, const struct print *b)
+{
+	return a->shape && a->shape == b->shape;
+}
+
 /* 0 if they are no match. Instructions, heat and order tell apart the blocks of one line. */
 static double score_match(const struct matcher *matcher, const uint32_t ids[SIDE_COUNT])
 {
 	const struct print *old = &matcher->prints[OLD][ids[OLD]],
 			   *new = &matcher->prints[NEW][ids[NEW]];
-	bool is_same_code = old->shape && old->shape == new->shape;
+	bool is_same_code = have_same_code(old, new);
 	double costs[SIDE_COUNT];
 
 	if (fmax(overlap(old, new), overlap(new, old)) < min_overlap[new->basis] &&
 	    !(is_same_code && new->length >= MIN_TELLING_LENGTH))
 		return 0;
-	for_each_side(side) costs[side] =
-		diff_cost(matcher->diff, side, block_at(matcher, side, ids[side])->weight);
+	for_each_side(side)
+		costs[side] =
+			diff_cost(matcher->diff, side, block_at(matcher, side, ids[side])->weight);
 
 	double heat = costs[OLD] && costs[NEW]
 			      ? fmin(costs[OLD], costs[NEW]) / fmax(costs[OLD], costs[NEW])
@@ -238,17 +248,22 @@ static void find_matches(const struct matcher *matcher, enum side side,
 	}
 }
 
-/* A block left without a partner joins the pair that holds most of it: it is a copy or a part. */
+/*
+ * A block left without a partner joins the pair that holds most of it: it is a copy or a part. So
+ * does an unedited twin, since a compiler that merges equal blocks names the line of any of them.
+ */
 static void join_if_contained(struct matcher *matcher, const uint32_t ids[SIDE_COUNT],
 			      enum side side)
 {
 	enum side other = other_side(side);
 	const struct print *print = &matcher->prints[side][ids[side]];
+	const struct print *holder = &matcher->prints[other][ids[other]];
 	uint32_t pair = *pair_slot(matcher, other, ids[other]);
 
-	if (pair != NO_ID && *pair_slot(matcher, side, ids[side]) == NO_ID &&
-	    has_run(block_at(matcher, side, ids[side])) &&
-	    overlap(print, &matcher->prints[other][ids[other]]) >= 0.5)
+	if (pair == NO_ID || *pair_slot(matcher, side, ids[side]) != NO_ID ||
+	    !has_run(block_at(matcher, side, ids[side])))
+		return;
+	if (overlap(print, holder) >= 0.5 || (have_same_code(print, holder) && !print->is_edited))
 		enlist(matcher, side, ids[side], pair);
 }
 
@@ -256,7 +271,8 @@ static void pair_by_likeness(struct matcher *matcher)
 {
 	AUTO_ARRAY struct resemblance *matches = NULL;
 
-	for_each_side(side) find_matches(matcher, side, &matches);
+	for_each_side(side)
+		find_matches(matcher, side, &matches);
 	resemblances_sort(matches);
 	array_for_each(match, matches) {
 		const uint32_t *ids = match->items;
@@ -266,10 +282,12 @@ static void pair_by_likeness(struct matcher *matcher)
 			continue;
 
 		uint32_t pair = add_pair(matcher, matcher->prints[NEW][ids[NEW]].basis);
-		for_each_side(side) enlist(matcher, side, ids[side], pair);
+		for_each_side(side)
+			enlist(matcher, side, ids[side], pair);
 	}
 	array_for_each(match, matches)
-		for_each_side(side) join_if_contained(matcher, match->items, side);
+		for_each_side(side)
+			join_if_contained(matcher, match->items, side);
 }
 
 /* Whether the other side is known to lack a block, as opposed to not having saved it. */
@@ -308,23 +326,40 @@ static void find_edits(const struct matcher *matcher, struct block_pair *pair)
 	uint32_t *frames[SIDE_COUNT] = { NULL };
 	AUTO_IDMAP struct idmap texts = { 0 };
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		array_for_each(id, pair->blocks[side])
 			collect_frames(matcher, side, *id, &frames[side]);
 		array_for_each(frame, frames[side])
 			*idmap_slot(&texts, idmap_pair(side, fates[side][*frame].hash)) = 0;
 	}
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		array_for_each(frame, frames[side]) {
 			const struct line_fate *fate = &fates[side][*frame];
 
 			if (fate->is_edited &&
 			    idmap_get(&texts, idmap_pair(other_side(side), fate->hash)) == NO_ID)
-				arrput(pair->edits[side], *frame);
+				arrput(pair->edits[side],
+				       line_of_frame(&matcher->diff->sides[side]
+							      .profile->frames[*frame]));
 		}
 		arrfree(frames[side]);
+	}
+}
+
+/* The compiler may fold a line into its neighbours, so that no instruction names it. */
+static void find_folded_edits(const struct matcher *matcher, struct block_pair *pair,
+			      enum side side)
+{
+	const struct block *block = block_pair_lead(matcher->result, pair, side);
+
+	if (block->last_line - block->first_line > MAX_FOLDED_SPAN)
+		return;
+	for (uint32_t line = block->first_line; line < block->last_line; line++) {
+		uint64_t key = idmap_pair(block->file, line);
+
+		if (line > block->first_line &&
+		    idmap_get(&matcher->result->lines->edited[side], key) != NO_ID)
+			arrput(pair->edits[side], key);
 	}
 }
 
@@ -349,6 +384,10 @@ static void classify(const struct matcher *matcher, struct block_pair *pair)
 	pair->is_recompiled = old && new &&old != new;
 	if (pair->basis == BASIS_LINES)
 		find_edits(matcher, pair);
+	if (pair->basis == BASIS_LINES && pair->is_recompiled && !pair->edits[OLD] &&
+	    !pair->edits[NEW])
+		for_each_side(side)
+			find_folded_edits(matcher, pair, side);
 	if (pair->status != BLOCK_UNCHANGED)
 		return;
 	if (pair->basis == BASIS_INSTRUCTIONS ? pair->is_recompiled
@@ -360,8 +399,7 @@ static void classify(const struct matcher *matcher, struct block_pair *pair)
 
 static void matcher_clear(struct matcher *matcher)
 {
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		for (size_t id = 0; id < arrlenu(matcher->result->sides[side]->items); id++)
 			arrfree(matcher->prints[side][id].tokens);
 		free(matcher->prints[side]);
@@ -379,16 +417,17 @@ int diff_blocks_new(const struct diff *diff, const struct identity *user, struct
 	result->diff = diff;
 	if (diff_lines_new(diff, user, &result->lines, err) < 0)
 		return -1;
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		result->sides[side] = blocks_new(diff->sides[side].selection);
 		result->pair_of_block[side] = ids_new(arrlenu(result->sides[side]->items));
 		matcher.hot[side] = blocks_by_heat(result->sides[side]);
 		take_prints(&matcher, side);
 	}
-	for_each_side(side) pair_by_address(&matcher, side);
+	for_each_side(side)
+		pair_by_address(&matcher, side);
 	pair_by_likeness(&matcher);
-	for_each_side(side) list_lone_blocks(&matcher, side);
+	for_each_side(side)
+		list_lone_blocks(&matcher, side);
 	array_for_each(pair, result->pairs)
 		classify(&matcher, pair);
 	matcher_clear(&matcher);
@@ -400,8 +439,7 @@ void diff_blocks_free(struct diff_blocks *blocks)
 {
 	if (!blocks)
 		return;
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		array_for_each(pair, blocks->pairs) {
 			arrfree(pair->blocks[side]);
 			arrfree(pair->edits[side]);

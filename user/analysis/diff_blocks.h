@@ -23,7 +23,7 @@ enum block_basis {
 
 struct block_pair {
 	uint32_t *blocks[SIDE_COUNT]; /* growable arrays, hottest first; one may be empty */
-	uint32_t *edits[SIDE_COUNT];  /* growable arrays of the frames whose lines were edited */
+	uint64_t *edits[SIDE_COUNT];  /* growable arrays of its source lines that were edited */
 	struct weight weights[SIDE_COUNT];
 	enum block_status status;
 	enum block_basis basis;

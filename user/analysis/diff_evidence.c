@@ -13,6 +13,7 @@
 
 enum {
 	MIN_SAMPLES_TO_DECODE = 20, /* with fewer, sampling error outweighs any drift */
+	MAX_DECODED = 500,	    /* functions of a side */
 };
 
 struct evidence {
@@ -39,6 +40,13 @@ static double part_of_pair(const struct evidence *evidence, uint32_t pair, uint6
 	const struct weight *self = evidence->diff->pairs[pair].self;
 
 	return (double)samples / ((double)self[OLD].samples + (double)self[NEW].samples);
+}
+
+static bool is_worth_decoding(const struct diff *diff, enum side side,
+			      const struct function_pair *pair)
+{
+	return pair->self[side].samples >=
+	       MAX(MIN_SAMPLES_TO_DECODE, diff->sides[side].selection->total.samples / MAX_DECODED);
 }
 
 static size_t window_at(const struct run_window *windows, uint64_t time_ns)
@@ -158,7 +166,8 @@ static void find_stalls(struct evidence *evidence, enum side side, const struct 
 		double samples = (double)sites[id].samples;
 		double share = part_of_pair(evidence, sites[id].pair, sites[id].samples);
 		const struct code *code =
-			self[side].samples < MIN_SAMPLES_TO_DECODE
+			!is_worth_decoding(evidence->diff, side,
+					   &evidence->diff->pairs[sites[id].pair])
 				? NULL
 				: instruction_code_at(profile, at->object, at->addr);
 
@@ -204,7 +213,7 @@ static uint64_t hash_around(const struct profile *profile, uint32_t location, ui
 	return hashes[code - profile->code];
 }
 
-static void find_unchanged(struct diff *diff, struct site *const sites[SIDE_COUNT])
+static void find_code_changes(struct diff *diff, struct site *const sites[SIDE_COUNT])
 {
 	const struct profile *old = diff->sides[OLD].profile, *new = diff->sides[NEW].profile;
 	AUTO_FREE uint32_t *old_spots = find_hottest(diff, OLD, sites[OLD]);
@@ -219,12 +228,14 @@ static void find_unchanged(struct diff *diff, struct site *const sites[SIDE_COUN
 		    pair->pairing == PAIRED_AS_REST)
 			continue;
 		if (diff->sides[OLD].twin_of_object[old->locations[old_spots[i]].object] != NO_ID) {
-			pair->is_unchanged = true;
-		} else if (pair->self[OLD].samples >= MIN_SAMPLES_TO_DECODE) {
-			uint64_t hash = hash_around(old, old_spots[i], old_hashes);
+			pair->code = CODE_UNCHANGED;
+		} else if (is_worth_decoding(diff, OLD, pair) ||
+			   is_worth_decoding(diff, NEW, pair)) {
+			uint64_t before = hash_around(old, old_spots[i], old_hashes);
+			uint64_t after = hash_around(new, new_spots[i], new_hashes);
 
-			pair->is_unchanged =
-				hash && hash == hash_around(new, new_spots[i], new_hashes);
+			if (before && after)
+				pair->code = before == after ? CODE_UNCHANGED : CODE_CHANGED;
 		}
 	}
 }
@@ -270,13 +281,13 @@ static void read_code(struct evidence *evidence)
 
 	find_stalls(evidence, OLD, old_sites);
 	find_stalls(evidence, NEW, new_sites);
-	find_unchanged(diff, (struct site *[]){ old_sites, new_sites });
+	find_code_changes(diff, (struct site *[]){ old_sites, new_sites });
 	for (size_t i = 0; i < arrlenu(diff->ranking); i++) {
 		const struct function_pair *pair = &diff->pairs[diff->ranking[i]];
 		enum side side = pair->functions[NEW] == NO_ID ? OLD : NEW;
 		struct series *series = &evidence->experiment.functions[i];
 
-		series->is_unchanged = pair->is_unchanged;
+		series->code = pair->code;
 		series->is_kernel =
 			function_is_kernel(diff->sides[side].profile, pair->functions[side]);
 	}
@@ -337,7 +348,8 @@ void diff_judge(struct diff *diff)
 	tally_samples(&evidence, OLD, old);
 	tally_samples(&evidence, NEW, new);
 	read_code(&evidence);
-	for_each_side(side) find_incidental_work(&evidence, side);
+	for_each_side(side)
+		find_incidental_work(&evidence, side);
 
 	diff->drift = noise_judge(experiment);
 	diff->total = experiment->total.change;

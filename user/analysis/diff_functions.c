@@ -62,8 +62,7 @@ static struct subject *unpaired(const struct pairer *pairer)
 {
 	struct subject *subjects = NULL;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		const struct diff_side *from = &pairer->diff->sides[side];
 
 		for (uint32_t id = 0; id < arrlenu(from->profile->functions); id++)
@@ -354,8 +353,7 @@ void diff_pair_functions(struct diff *diff, uint32_t *const classes[SIDE_COUNT])
 {
 	struct pairer pairer = { .diff = diff, .classes = classes };
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		diff->sides[side].pair_of_function =
 			ids_new(arrlenu(diff->sides[side].profile->functions));
 		pairer.members[side] = list_members(&diff->sides[side]);
@@ -370,8 +368,7 @@ void diff_pair_functions(struct diff *diff, uint32_t *const classes[SIDE_COUNT])
 
 	array_for_each(pair, diff->pairs)
 		name_pair(diff, pair);
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		for (size_t i = 0; i < arrlenu(diff->sides[side].profile->functions); i++)
 			arrfree(pairer.members[side][i].shapes);
 		free(pairer.members[side]);

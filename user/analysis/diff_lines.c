@@ -65,8 +65,7 @@ static void pair_files(struct mapper *mapper, int parts)
 {
 	AUTO_IDMAP struct idmap waiting = { 0 };
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		array_for_each(file, mapper->files[side]) {
 			if (file->partner != NO_ID)
 				continue;
@@ -124,6 +123,10 @@ static void set_fates(struct mapper *mapper, enum side side, const struct file *
 	const struct diff_side *from = &mapper->diff->sides[side];
 	uint32_t new_file = side == OLD ? file->partner : file - mapper->files[NEW];
 
+	for (uint32_t line = 0; line < text.count; line++)
+		if (map->partners[side][line] == NO_ID && text.hashes[line])
+			*idmap_slot(&mapper->lines->edited[side],
+				    idmap_pair(file->path_id, line + 1)) = 0;
 	array_for_each(id, file->frames) {
 		const struct frame *frame = &from->profile->frames[*id];
 		uint32_t line = frame->line - 1;
@@ -167,8 +170,7 @@ int diff_lines_new(const struct diff *diff, const struct identity *user, struct 
 	struct mapper mapper = { .diff = diff, .user = user, .lines = lines };
 	int status = 0;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		const struct profile *profile = diff->sides[side].profile;
 
 		lines->fates[side] = xcalloc(arrlenu(profile->frames), sizeof(struct line_fate));
@@ -179,8 +181,7 @@ int diff_lines_new(const struct diff *diff, const struct identity *user, struct 
 	array_for_each(new, mapper.files[NEW])
 		if (status == 0 && new->partner != NO_ID && mapper.files[OLD])
 			status = map_file(&mapper, &mapper.files[OLD][new->partner], new, err);
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		array_for_each(file, mapper.files[side])
 			arrfree(file->frames);
 		arrfree(mapper.files[side]);
@@ -194,6 +195,9 @@ void diff_lines_free(struct diff_lines *lines)
 {
 	if (!lines)
 		return;
-	for_each_side(side) free(lines->fates[side]);
+	for_each_side(side) {
+		free(lines->fates[side]);
+		idmap_clear(&lines->edited[side]);
+	}
 	free(lines);
 }

@@ -9,8 +9,16 @@ struct line_fate {
 	bool is_edited;
 };
 
+/* A source line is the string id of its path, paired with its number. */
+static inline uint64_t line_of_frame(const struct frame *frame)
+{
+	return idmap_pair(frame->file, frame->line);
+}
+
 struct diff_lines {
 	struct line_fate *fates[SIDE_COUNT]; /* for each frame */
+	struct idmap
+		edited[SIDE_COUNT]; /* the lines that were edited, with code or not, unless blank */
 };
 
 /* `user`'s rights open the trees that the diff's options name. */

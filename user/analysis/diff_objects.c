@@ -36,8 +36,7 @@ static void find_twins(struct diff *diff)
 	AUTO_ARRAY uint32_t *key_ids = NULL;
 	size_t next = 0;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		const struct profile *profile = diff->sides[side].profile;
 
 		array_for_each(object, profile->objects) {
@@ -49,8 +48,7 @@ static void find_twins(struct diff *diff)
 					object - profile->objects;
 		}
 	}
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		size_t count = arrlenu(diff->sides[side].profile->objects);
 		uint32_t *twins = diff->sides[side].twin_of_object = xcalloc(count, sizeof(*twins));
 
@@ -136,8 +134,7 @@ void diff_pair_objects(struct diff *diff, uint32_t *classes[SIDE_COUNT])
 	struct object_pairer pairer = { diff, classes, names, sides_of_class };
 
 	find_twins(diff);
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		const struct profile *profile = diff->sides[side].profile;
 
 		classes[side] = xcalloc(arrlenu(profile->objects), sizeof(**classes));

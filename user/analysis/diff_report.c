@@ -52,8 +52,7 @@ uint32_t *diff_top_rows(const struct diff_page *page, const struct cost_pair *co
 	double min_percent = view_percent_limit(page->options, 0.5);
 	uint32_t *rows = NULL;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		AUTO_ARRAY uint32_t *order = NULL;
 
 		for (uint32_t i = 0; i < arrlenu(costs); i++)
@@ -126,18 +125,20 @@ const char *diff_format_interval(struct report *report, const struct change *cha
 			     diff_format_ratio(report, change->high));
 }
 
-struct line_set diff_line_set(const struct diff_page *page, enum side side, const uint32_t *frames)
+struct line_set diff_line_set(const struct diff_page *page, enum side side, const uint64_t *sources)
 {
 	const struct profile *profile = page->diff->sides[side].profile;
 	AUTO_ARRAY uint64_t *found = NULL;
 	AUTO_ARRAY uint32_t *lines = NULL;
 	uint32_t file = 0;
 
-	array_for_each(id, frames) {
-		const struct frame *frame = &profile->frames[*id];
+	array_for_each(source, sources) {
+		uint32_t path = *source >> 32, line = (uint32_t)*source;
 
-		if (frame->line && frame->file && frame->file == (file = file ?: frame->file))
-			arrput(found, frame->line);
+		if (line && !file)
+			file = path;
+		if (line && path && path == file)
+			arrput(found, line);
 	}
 	tokens_settle(found);
 	array_for_each(line, found)
@@ -163,7 +164,7 @@ struct line_set diff_block_lines(const struct diff_page *page, const struct bloc
 {
 	const struct blocks *blocks = page->blocks->sides[side];
 	const struct frame *rows = page->diff->sides[side].profile->frames;
-	AUTO_ARRAY uint32_t *frames = NULL;
+	AUTO_ARRAY uint64_t *sources = NULL;
 
 	array_for_each(id, pair->blocks[side]) {
 		const struct block *block = &blocks->items[*id];
@@ -175,10 +176,10 @@ struct line_set diff_block_lines(const struct diff_page *page, const struct bloc
 
 			while (rows[frame].caller != NO_ID)
 				frame = rows[frame].caller;
-			arrput(frames, frame);
+			arrput(sources, line_of_frame(&rows[frame]));
 		}
 	}
-	return diff_line_set(page, side, frames);
+	return diff_line_set(page, side, sources);
 }
 
 const struct function_pair *diff_block_function(const struct diff_page *page,

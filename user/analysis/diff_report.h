@@ -40,13 +40,14 @@ const char *diff_format_ratio(struct report *report, double ratio);
 /* "-3% to +12%"; NULL if it is too wide to say anything. */
 const char *diff_format_interval(struct report *report, const struct change *change);
 
-/* The lines of those frames that lie in the first one's file, in order. */
+/* Those of some source lines that lie in the first one's file, in order. */
 struct line_set {
 	const char *file; /* NULL if there are none */
 	struct cell lines;
 };
 
-struct line_set diff_line_set(const struct diff_page *page, enum side side, const uint32_t *frames);
+struct line_set diff_line_set(const struct diff_page *page, enum side side,
+			      const uint64_t *sources);
 
 /* "app.c:3-5,9", or without the file "3-5,9"; NULL for an empty set. */
 const char *diff_format_lines(struct report *report, struct line_set set, bool with_file);
@@ -64,11 +65,12 @@ static inline enum side latest_side(const struct block_pair *pair)
 	return pair->blocks[NEW] ? NEW : OLD;
 }
 
-#define COST_COLUMNS                                                                               \
+/* The difference is left out of text if its title is NULL. */
+#define COST_COLUMNS(difference_title)                                                             \
 	{ "old", NULL, 0 }, { "new", NULL, 0 }, { "difference", NULL, 0 }, { "ratio", NULL, 0 },   \
 		{ NULL, "Old", COLUMN_RIGHT }, { NULL, "New", COLUMN_RIGHT },                      \
 	{                                                                                          \
-		NULL, "Change", COLUMN_RIGHT                                                       \
+		NULL, difference_title, COLUMN_RIGHT                                               \
 	}
 
 /* One cell for each of those. */

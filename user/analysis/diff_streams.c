@@ -251,7 +251,8 @@ static bool covers_both_sides(const struct diff_streams *streams)
 	bool is_covered[SIDE_COUNT] = { false };
 
 	array_for_each(stream, streams->items)
-		for_each_side(side) is_covered[side] |= stream->weights[side].samples > 0;
+		for_each_side(side)
+			is_covered[side] |= stream->weights[side].samples > 0;
 	return is_covered[OLD] && is_covered[NEW];
 }
 
@@ -261,12 +262,14 @@ struct diff_streams *diff_streams_new(const struct diff_blocks *blocks)
 	struct gatherer gatherer = { .blocks = blocks, .streams = streams };
 
 	streams->sequences = intern_new();
-	for_each_side(side) gather_traces(&gatherer, side);
+	for_each_side(side)
+		gather_traces(&gatherer, side);
 	streams->is_of_blocks = covers_both_sides(streams);
 	if (!streams->is_of_blocks) {
 		arrfree(streams->items);
 		idmap_clear(&gatherer.stream_of_key);
-		for_each_side(side) gather_calls(&gatherer, side);
+		for_each_side(side)
+			gather_calls(&gatherer, side);
 	}
 	idmap_clear(&gatherer.stream_of_key);
 	idmap_clear(&gatherer.call_of_step);

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "binary/x86.h"
+#include "analysis/instruction_x86.h"
 
 const struct code *instruction_code_at(const struct profile *profile, uint32_t object,
 				       uint64_t addr)
@@ -15,7 +15,7 @@ const struct code *instruction_code_at(const struct profile *profile, uint32_t o
 	return profile_code_at(profile, object, addr);
 }
 
-static struct x86_code bytes_of(const struct profile *profile, const struct code *code)
+struct x86_code x86_code_of(const struct profile *profile, const struct code *code)
 {
 	uint32_t object = profile->functions[code->function].object;
 
@@ -42,7 +42,7 @@ struct instruction instruction_at(const struct profile *profile, const struct co
 		[FLOW_SYSTEM] = { PERF_BR_SYSCALL, true },
 		[FLOW_STOP] = { PERF_BR_UNKNOWN, false },
 	};
-	struct x86_code bytes = bytes_of(profile, code);
+	struct x86_code bytes = x86_code_of(profile, code);
 	struct x86_instruction decoded;
 
 	if (!x86_decode_flow(&bytes, addr, &decoded))
@@ -89,7 +89,7 @@ static void mark_indirect(char *text, size_t size)
 void instruction_format(const struct profile *profile, const struct code *code, uint64_t addr,
 			char *text, size_t size)
 {
-	struct x86_code bytes = bytes_of(profile, code);
+	struct x86_code bytes = x86_code_of(profile, code);
 	struct x86_instruction decoded;
 
 	if (!x86_decode(&bytes, addr, &decoded)) {

@@ -8,6 +8,9 @@
 /* The chance of any false verdict in one report. */
 #define FALSE_ALARM_RATE 0.01
 
+/* So much more is allowed among the functions whose code changed, where a change is expected. */
+#define EDITED_ALARM_RATE 0.04
+
 /* Standard deviations from one run to the next, assumed until repeats show the real ones. */
 #define MACHINE_DRIFT 0.05
 #define OWN_DRIFT 0.015
@@ -25,6 +28,10 @@
 
 /* A share that varies by this much within a run is no evidence of steady speed. */
 #define UNSTEADY 0.1
+#define MIN_EXPOSURE 0.05 /* the part of its memory drift that even a steady function keeps */
+
+/* The part of a run that a burst of kernel work may take, whatever the program does. */
+#define KERNEL_BURST 0.03
 
 enum {
 	MAX_RUNS_ADVISED = 100
@@ -45,9 +52,11 @@ struct level {
 struct estimate {
 	struct level levels[2];
 	double change, sampling_variance;
-	double stall_drift;  /* of one run, were it known to be unsteady */
-	struct variance own; /* the variance that drift of its own adds to `change` */
-	double weight;	     /* its part of all samples */
+	double sampling_error; /* the variance of that variance, where it was estimated from slices
+				*/
+	double stall_drift;    /* of one run, were it known to be unsteady */
+	struct variance own;   /* the variance that drift of its own adds to `change` */
+	double weight;	       /* its part of all samples */
 };
 
 const char *verdict_name(enum verdict verdict)
@@ -109,26 +118,28 @@ static double dispersion(const float *slices, const float *pattern)
 	return chi_square / (NOISE_SLICES - 1);
 }
 
-/* From 0 for a function that keeps its share all through the run, to 1 for a phase. */
+/*
+ * The relative variance of a function's share through a run: from 0 if it is steady to 1 for a
+ * phase. It errs high by one standard error, since few samples cannot show steadiness.
+ */
 static double unsteadiness(const struct experiment *experiment, const struct series *series)
 {
-	double worst = 0;
+	double freedom = NOISE_SLICES - 1, sum = 0, squared_error = 0, weight = 0;
 
 	for (int side = 0; side < 2; side++) {
 		const float *all = experiment->total.slices[side];
 		double count = slice_sum(series->slices[side]), whole = slice_sum(all);
 
-		if (!count)
-			continue;
 		/* Without other code or without times, there is nothing to hold it against. */
-		if (count > 0.7 * whole || all[0] == whole)
+		if (!count || count > 0.8 * whole || all[0] == whole)
 			return 1;
 
 		double rest = 1 - count / whole;
-		double excess = dispersion(series->slices[side], all) - rest;
-		worst = fmax(worst, excess * (NOISE_SLICES - 1) / count / square(rest));
+		sum += freedom * (dispersion(series->slices[side], all) - rest);
+		squared_error += 2 * freedom * square(rest);
+		weight += count * square(rest);
 	}
-	return fmin(1, sqrt(worst));
+	return fmin(1, (fmax(sum, 0) + sqrt(squared_error)) / weight);
 }
 
 /*
@@ -159,6 +170,14 @@ static double log_cost(double cost, double quantum)
 	return log(fmax(cost, quantum / 2));
 }
 
+static double stall_drift_of(const struct series *series, double weight)
+{
+	if (!series->is_kernel)
+		return MEMORY_DRIFT * series->stall_share;
+	return KERNEL_DRIFT + INCIDENTAL_DRIFT * fmax(series->incidental_share,
+						      KERNEL_BURST / fmax(weight, KERNEL_BURST));
+}
+
 /* `total` is NULL for the total itself. */
 static struct estimate measure(const struct experiment *experiment, const struct series *series,
 			       const struct estimate *total)
@@ -173,23 +192,24 @@ static struct estimate measure(const struct experiment *experiment, const struct
 		estimate.levels[side] = level;
 		estimate.change += (side ? 1 : -1) * log_cost(level.cost, level.quantum);
 		estimate.sampling_variance += 1 / fmax(level.count, 0.5);
+		if (experiment->is_window && level.count > NOISE_SLICES)
+			estimate.sampling_error += 2 / square(level.count) / (NOISE_SLICES - 1);
 		if (total && level.cost)
 			estimate.weight += level.cost / total->levels[side].cost / 2;
 	}
-	estimate.stall_drift = series->is_kernel
-				       ? KERNEL_DRIFT + INCIDENTAL_DRIFT * series->incidental_share
-				       : MEMORY_DRIFT * series->stall_share;
+	estimate.stall_drift = stall_drift_of(series, estimate.weight);
 	return estimate;
 }
 
+/* Loads that hit the cache gather samples too, but only those that miss make a share waver. */
 static double assumed_own_variance(const struct experiment *experiment, const struct series *series,
 				   const struct estimate *estimate)
 {
 	double unsteady = unsteadiness(experiment, series);
-	double exposure = series->is_kernel ? 1 : fmin(1, 0.1 + unsteady / UNSTEADY);
+	double exposure = series->stall_share * (MIN_EXPOSURE + unsteady / square(UNSTEADY));
 
-	return square(OWN_DRIFT) + square(PHASE_DRIFT * unsteady) +
-	       square(estimate->stall_drift * exposure);
+	return square(OWN_DRIFT) + square(PHASE_DRIFT) * unsteady +
+	       square(estimate->stall_drift * (series->is_kernel ? 1 : fmin(1, exposure)));
 }
 
 static double run_deviation(const struct experiment *experiment, const struct series *series,
@@ -289,7 +309,7 @@ static bool is_same(const struct series *series, const struct estimate *estimate
 
 	if (series->change.high <= limit && series->change.low >= 1 / limit)
 		return true;
-	return series->is_unchanged && error <= 0.1 &&
+	return series->code == CODE_UNCHANGED && error <= 0.1 &&
 	       fabs(estimate->change) <= fmin(0.2, 0.04 + 2.5 * error);
 }
 
@@ -302,8 +322,9 @@ static void judge(const struct experiment *experiment, struct series *series,
 {
 	double drift = shift.variance + shift.noisiness * estimate->own.value;
 	double variance = drift + estimate->sampling_variance;
-	double z = widen_quantile(normal_quantile(chance),
-				  (struct variance){ variance, estimate->own.error });
+	double z = widen_quantile(
+		normal_quantile(chance),
+		(struct variance){ variance, estimate->own.error + estimate->sampling_error });
 	double drift_reach = z * sqrt(drift + square(LASTING_DRIFT));
 	double net = estimate->change - shift.mean;
 	struct change *change = &series->change;
@@ -328,6 +349,7 @@ static double judge_functions(struct experiment *experiment, struct estimate *es
 	AUTO_FREE double *new_speeds = run_speeds(experiment, estimates, 1);
 	AUTO_ARRAY struct witness *witnesses = NULL;
 	size_t count = arrlenu(experiment->functions);
+	double edited_weight = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		const struct series *series = &experiment->functions[i];
@@ -336,15 +358,21 @@ static double judge_functions(struct experiment *experiment, struct estimate *es
 		estimate->own = drift_variance(experiment, series, estimate,
 					       assumed_own_variance(experiment, series, estimate),
 					       (double *[]){ old_speeds, new_speeds });
+		edited_weight += series->code == CODE_CHANGED ? estimate->weight : 0;
 		arrput(witnesses, ((struct witness){ estimate->change, estimate->sampling_variance,
 						     estimate->own.value }));
 	}
 
 	AUTO(common_drift) *common = common_drift_new(witnesses, machine_variance);
-	for (size_t i = 0; i < count; i++)
-		judge(experiment, &experiment->functions[i], &estimates[i],
-		      common_drift_without(common, i),
-		      FALSE_ALARM_RATE * fmax(estimates[i].weight, 1e-9));
+	for (size_t i = 0; i < count; i++) {
+		struct series *series = &experiment->functions[i];
+		double rate = FALSE_ALARM_RATE;
+
+		if (series->code == CODE_CHANGED && edited_weight)
+			rate += EDITED_ALARM_RATE / edited_weight;
+		judge(experiment, series, &estimates[i], common_drift_without(common, i),
+		      fmax(rate * estimates[i].weight, 1e-12));
+	}
 	return exp(common_drift_without(common, SIZE_MAX).mean);
 }
 

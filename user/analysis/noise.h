@@ -15,6 +15,13 @@ enum verdict {
 	VERDICT_GONE,
 };
 
+/* What became of a function's instructions. */
+enum code_change {
+	CODE_UNKNOWN,
+	CODE_UNCHANGED,
+	CODE_CHANGED,
+};
+
 struct change {
 	double low, high; /* bounds on the ratio of new to old; 0 and infinity if there are none */
 	enum verdict verdict;
@@ -46,7 +53,7 @@ struct series {
 	double stall_share;	       /* of its time, spent at accesses that may miss the cache */
 	double incidental_share; /* spent in the kernel outside system calls: faults, interrupts */
 	bool is_kernel;
-	bool is_unchanged;
+	enum code_change code;
 	struct change change; /* the result */
 };
 

@@ -2,7 +2,7 @@
 
 #include <xxhash.h>
 
-#include "binary/x86.h"
+#include "analysis/instruction_x86.h"
 
 enum {
 	MAX_IMAGE_BYTES = 1 << 28
@@ -17,8 +17,7 @@ static const struct profile_object *object_of(const struct profile *profile,
 static bool decode(const struct profile *profile, const struct code *code, uint64_t addr,
 		   struct x86_instruction *out)
 {
-	struct x86_code bytes = { profile->code_bytes + code->first_byte, code->size, code->addr,
-				  object_of(profile, code)->is_32_bit };
+	struct x86_code bytes = x86_code_of(profile, code);
 
 	return x86_decode(&bytes, addr, out);
 }

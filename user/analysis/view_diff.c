@@ -12,7 +12,7 @@ static const struct column function_columns[] = {
 	{ "function", NULL, 0 },
 	{ "object", NULL, 0 },
 	{ "verdict", "Verdict", 0 },
-	COST_COLUMNS,
+	COST_COLUMNS("Change"),
 	{ NULL, "Ratio", COLUMN_RIGHT | COLUMN_BLANK_NULL },
 	{ "ratio_low", NULL, 0 },
 	{ "ratio_high", NULL, 0 },

@@ -13,7 +13,7 @@ static const struct column block_columns[] = {
 	{ "function", NULL, 0 },
 	{ "object", NULL, 0 },
 	{ "status", "Status", 0 },
-	COST_COLUMNS,
+	COST_COLUMNS("Change"),
 	{ "old_cycles", NULL, 0 },
 	{ "new_cycles", NULL, 0 },
 	{ NULL, "Cycles", COLUMN_RIGHT | COLUMN_BLANK_NULL },
@@ -104,8 +104,7 @@ static void add_block(const struct diff_page *page, struct table *table,
 	struct line_set lines[SIDE_COUNT], edits[SIDE_COUNT];
 	double cycles[SIDE_COUNT];
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		lines[side] = diff_block_lines(page, pair, side);
 		edits[side] = diff_line_set(page, side, pair->edits[side]);
 		cycles[side] = mean_cycles(page->blocks, pair, side);
@@ -189,8 +188,7 @@ static struct leftover *list_leftovers(const struct diff_page *page)
 	AUTO(intern) *keys = intern_new();
 	struct leftover *leftovers = NULL;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		const struct profile *profile = page->diff->sides[side].profile;
 		const struct block *items = page->blocks->sides[side]->items;
 
@@ -216,9 +214,10 @@ static void note_unmapped_sources(const struct diff_page *page)
 	struct weight weights[SIDE_COUNT] = { 0 };
 
 	array_for_each(pair, page->blocks->pairs)
-		for_each_side(side) if (pair->basis == BASIS_INSTRUCTIONS && pair->blocks[OLD] &&
-					pair->blocks[NEW])
-			weight_merge(&weights[side], pair->weights[side]);
+		for_each_side(side)
+			if (pair->basis == BASIS_INSTRUCTIONS && pair->blocks[OLD] &&
+			    pair->blocks[NEW])
+				weight_merge(&weights[side], pair->weights[side]);
 
 	double percent = diff_percent(page->diff, diff_costs(page->diff, weights));
 	if (percent >= 5)

@@ -37,15 +37,16 @@ static const struct block_pair *telling_block(const struct diff_page *page, uint
 	return best;
 }
 
-static void quote_line(const struct diff_page *page, uint32_t frame)
+static void quote_line(const struct diff_page *page, uint64_t source)
 {
 	const struct profile *profile = page->diff->sides[NEW].profile;
 	AUTO(source_text) *text = source_text_new(profile, page->options->user);
+	struct frame frame = { .file = source >> 32, .line = (uint32_t)source };
 	const char *line;
 
-	source_text_line(text, &profile->frames[frame], &line);
+	source_text_line(text, &frame, &line);
 	if (line && strlen(line) <= MAX_QUOTED_BYTES)
-		report_add_headline(page->report, "  %5u | %s", profile->frames[frame].line, line);
+		report_add_headline(page->report, "  %5u | %s", frame.line, line);
 }
 
 static const char *place_of(const struct diff_page *page, const struct block_pair *pair)
@@ -125,8 +126,7 @@ static void add_basis(const struct diff_page *page)
 	const char *event = profile_string(new->profile, selection_event(new->selection)->name);
 	const char *sides[SIDE_COUNT];
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		sides[side] = diff->sides[side].run_count == 1
 				      ? options->names[side]
 				      : report_format(page->report, "%u runs",

@@ -10,7 +10,7 @@ enum {
 
 static const struct column stream_columns[] = {
 	{ "status", "Status", 0 },
-	COST_COLUMNS,
+	COST_COLUMNS(NULL),
 	{ "old_samples", NULL, 0 },
 	{ "new_samples", NULL, 0 },
 	{ NULL, "Seen", COLUMN_RIGHT | COLUMN_DIM },
@@ -19,7 +19,7 @@ static const struct column stream_columns[] = {
 	{ "old_edited_lines", NULL, 0 },
 	{ "edited_lines", NULL, 0 },
 	{ "path", NULL, 0 },
-	{ NULL, "Edited", COLUMN_BLANK_NULL | COLUMN_SHRINK | COLUMN_CODE },
+	{ NULL, "Edited", COLUMN_BLANK_NULL | COLUMN_DIM | COLUMN_SHRINK | COLUMN_CODE },
 	{ NULL, "Stream", COLUMN_SHRINK | COLUMN_CODE },
 };
 
@@ -59,17 +59,19 @@ static struct line_set edited_lines(const struct diff_page *page,
 				    const uint32_t *steps, enum side side)
 {
 	const struct block_pair *pairs = page->blocks->pairs;
-	AUTO_ARRAY uint32_t *frames = NULL;
+	AUTO_ARRAY uint64_t *sources = NULL;
 
-	array_for_each(frame,
+	array_for_each(source,
 		       stream->edits[side] == NO_ID ? NULL : pairs[stream->edits[side]].edits[side])
-		arrput(frames, *frame);
+		arrput(sources, *source);
 	array_for_each(step, streams->is_of_blocks ? steps : NULL)
-		array_for_each(frame, pairs[*step].edits[side])
-			arrput(frames, *frame);
+		array_for_each(source, pairs[*step].edits[side])
+			arrput(sources, *source);
 	if (stream->edited_calls[side] != NO_ID)
-		arrput(frames, stream->edited_calls[side]);
-	return diff_line_set(page, side, frames);
+		arrput(sources,
+		       line_of_frame(&page->diff->sides[side]
+					      .profile->frames[stream->edited_calls[side]]));
+	return diff_line_set(page, side, sources);
 }
 
 /* "main 12-14"; with `is_brief`, without the function. */
@@ -156,8 +158,9 @@ static const char *source_of(const struct diff_page *page, const struct diff_str
 {
 	if (!streams->is_of_blocks)
 		return "call paths";
-	for_each_side(side) if (page->blocks->sides[side]->flow->source ==
-				BRANCH_SOURCE_EMULATED) return "emulated branch records";
+	for_each_side(side)
+		if (page->blocks->sides[side]->flow->source == BRANCH_SOURCE_EMULATED)
+			return "emulated branch records";
 	return "hardware branch records";
 }
 

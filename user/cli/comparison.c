@@ -14,8 +14,7 @@
 void comparison_clear(struct comparison *comparison)
 {
 	diff_free(comparison->diff);
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		selection_free(comparison->selections[side]);
 		profile_free(comparison->loaded[side]);
 	}
@@ -69,8 +68,7 @@ static int compare(const struct invocation *call, struct comparison *comparison,
 	struct profile *profiles[] = { comparison->loaded[OLD], new };
 	struct diff_options options = call->options->diff.options;
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		options.names[side] = names[side];
 		if (check_tree(options.source_dirs[side], err) < 0)
 			return -1;
@@ -95,8 +93,9 @@ int comparison_of_files(const struct invocation *call, struct comparison *out, s
 			err,
 			"there is no %s to compare with: record twice here, or give --diff OLD NEW",
 			names[OLD]);
-	for_each_side(side) if (load_runs(call, names[side], &out->loaded[side], err) <
-				0) return -1;
+	for_each_side(side)
+		if (load_runs(call, names[side], &out->loaded[side], err) < 0)
+			return -1;
 	return compare(call, out, out->loaded[NEW], names, err);
 }
 

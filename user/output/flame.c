@@ -100,8 +100,7 @@ struct flame *flame_of_diff(const struct diff *diff)
 {
 	struct flame seed = { .diff = diff, .side_count = SIDE_COUNT };
 
-	for_each_side(side)
-	{
+	for_each_side(side) {
 		seed.sides[side].selection = diff->sides[side].selection;
 		seed.sides[side].scale = diff->sides[side].scale;
 	}
@@ -112,7 +111,8 @@ void flame_free(struct flame *flame)
 {
 	if (!flame)
 		return;
-	for_each_side(side) free(flame->sides[side].leaves);
+	for_each_side(side)
+		free(flame->sides[side].leaves);
 	arrfree(flame->labels);
 	arrfree(flame->nodes);
 	free(flame);
