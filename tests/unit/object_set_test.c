@@ -217,7 +217,7 @@ static void another_machines_recording_gets_none_of_our_names(void **state UNUSE
 		name_of(object_set_recorded_file(under_symfs, "/program", &none), probe), "probe");
 }
 
-static void names_a_bpf_program_that_is_loaded_later(void **state UNUSED)
+static void names_a_bpf_program_only_while_it_is_loaded(void **state UNUSED)
 {
 	const struct bpf_insn returns_zero[] = { { .code = BPF_ALU64 | BPF_MOV },
 						 { .code = BPF_JMP | BPF_EXIT } };
@@ -249,6 +249,9 @@ static void names_a_bpf_program_that_is_loaded_later(void **state UNUSED)
 	assert_non_null(strstr(symbol.name, "_latecomer"));
 	assert_non_null(object_bytes(object, 0, &size));
 	assert_int_equal(size, symbol.size);
+
+	close(TAKE_FD(fd));
+	assert_ptr_not_equal(object_set_live_kernel(set, runtime_addr + 1, &addr), object);
 }
 
 int main(void)
@@ -258,7 +261,7 @@ int main(void)
 		cmocka_unit_test(refuses_another_file_at_the_path),
 		cmocka_unit_test(refuses_a_file_written_since_it_was_mapped),
 		cmocka_unit_test(survives_truncation),
-		cmocka_unit_test(names_a_bpf_program_that_is_loaded_later),
+		cmocka_unit_test(names_a_bpf_program_only_while_it_is_loaded),
 		cmocka_unit_test(finds_the_file_of_a_child_that_is_gone),
 		cmocka_unit_test(short_processes_leave_nothing_behind),
 		cmocka_unit_test(another_machines_recording_gets_none_of_our_names),

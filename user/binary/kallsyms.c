@@ -149,6 +149,7 @@ void kallsyms_free(struct kallsyms *list)
 	symbol_table_clear(&list->functions);
 	arrfree(list->parts);
 	range_map_clear(&list->part_by_addr);
+	idmap_clear(&list->program_by_start);
 	idmap_clear(&list->function_by_name_hash);
 	free(list);
 }

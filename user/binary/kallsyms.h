@@ -15,6 +15,7 @@ struct kallsyms {
 	struct symbol_table functions; /* at runtime addresses */
 	struct kernel_part *parts;     /* growable array */
 	struct range_map part_by_addr;
+	struct idmap program_by_start;	    /* the id of each BPF function's program */
 	struct idmap function_by_name_hash; /* built when first needed */
 };
 
@@ -31,6 +32,9 @@ struct kallsyms_request *kallsyms_request_start(void);
 /* Each of these frees the request. The second accepts NULL. */
 struct kallsyms *kallsyms_request_wait(struct kallsyms_request *request);
 void kallsyms_request_cancel(struct kallsyms_request *request);
+
+/* For an address outside the kernel proper: whether it was that of a BPF program that has gone. */
+bool kallsyms_is_unloaded(struct kallsyms *list, uint64_t runtime_addr);
 
 void kallsyms_free(struct kallsyms *list);
 DEFINE_AUTO(kallsyms)

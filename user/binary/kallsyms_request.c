@@ -1,7 +1,9 @@
 /* Reads the running kernel's list of functions, in the background. */
 #include <bpf/bpf.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <string.h>
 
 #include "base/background.h"
 #include "binary/kallsyms.h"
@@ -17,7 +19,7 @@ struct kallsyms_request {
 	struct kallsyms *list;
 };
 
-static void read_bpf_sizes(struct idmap *sizes)
+static void read_bpf_functions(struct idmap *sizes, struct idmap *program_ids)
 {
 	for (uint32_t id = 0; bpf_prog_get_next_id(id, &id) == 0;) {
 		uint64_t addrs[MAX_BPF_FUNCTIONS] = { 0 };
@@ -31,8 +33,10 @@ static void read_bpf_sizes(struct idmap *sizes)
 
 		if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &info_size) < 0)
 			continue;
-		for (size_t i = 0; i < MAX_BPF_FUNCTIONS && addrs[i]; i++)
+		for (size_t i = 0; i < MAX_BPF_FUNCTIONS && addrs[i]; i++) {
 			*idmap_slot(sizes, addrs[i]) = lengths[i];
+			*idmap_slot(program_ids, addrs[i]) = id;
+		}
 	}
 }
 
@@ -63,11 +67,27 @@ static void load(void *context)
 {
 	struct kallsyms_request *request = context;
 	AUTO_IDMAP struct idmap bpf_sizes = { 0 };
+	struct idmap program_ids = { 0 };
 	char *text = read_text(request);
 
 	if (text)
-		read_bpf_sizes(&bpf_sizes);
+		read_bpf_functions(&bpf_sizes, &program_ids);
 	request->list = kallsyms_parse(text, &bpf_sizes);
+	request->list->program_by_start = program_ids;
+}
+
+bool kallsyms_is_unloaded(struct kallsyms *list, uint64_t runtime_addr)
+{
+	static const char prefix[] = "bpf_prog_";
+	const struct raw_symbol *function = symbol_table_find(&list->functions, runtime_addr);
+
+	if (!function || !function->name || strncmp(function->name, prefix, strlen(prefix)) != 0)
+		return false;
+
+	/* One without an id went while the list was read, unless ids are not ours to see. */
+	uint32_t id = idmap_get(&list->program_by_start, function->start), next;
+	int status = bpf_prog_get_next_id(id == NO_ID ? 0 : id - 1, &next);
+	return status == 0 ? next != id : status == -ENOENT;
 }
 
 struct kallsyms_request *kallsyms_request_start(void)

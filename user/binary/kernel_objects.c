@@ -270,17 +270,25 @@ static struct object *live_part(struct object_set *set, const struct kernel_part
 	return entry->object;
 }
 
+/* The place of a BPF program that is unloaded soon goes to another. */
+static const struct kernel_part *loaded_part_at(struct kallsyms *list, uint64_t runtime_addr)
+{
+	const struct kernel_part *part = kallsyms_part_at(list, runtime_addr);
+
+	return part && part->name && kallsyms_is_unloaded(list, runtime_addr) ? NULL : part;
+}
+
 /* Code that the list does not know may have been loaded since it was read. */
 static const struct kernel_part *place(struct kernel_state *state, uint64_t runtime_addr)
 {
-	const struct kernel_part *part = kallsyms_part_at(state->running, runtime_addr);
+	const struct kernel_part *part = loaded_part_at(state->running, runtime_addr);
 
 	if (part || idmap_get(&state->strays, runtime_addr) != NO_ID ||
 	    clock_now_ns() < state->next_load_ns)
 		return part;
 	load_running(state);
 	*idmap_slot(&state->strays, runtime_addr) = 0;
-	return kallsyms_part_at(state->running, runtime_addr);
+	return loaded_part_at(state->running, runtime_addr);
 }
 
 struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,
