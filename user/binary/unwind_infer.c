@@ -244,21 +244,32 @@ static void consider_gap(struct unwind_builder *builder, uint64_t start, uint64_
 	fill_gap(builder, code);
 }
 
-void unwind_infer_compile(struct unwind_builder *builder)
+static void fill_section(struct unwind_builder *builder, const char *name, size_t *size_left)
 {
 	const struct unwind_table *table = builder->table;
-	struct elf_extent text = elf_layout_section(builder->layout->elf, ".text");
-	uint64_t start = text.addr, end = text.addr + text.size;
+	struct elf_extent section = elf_layout_section(builder->layout->elf, name);
+	uint64_t start = section.addr, end = section.addr + section.size;
+
+	array_for_each(function, table->functions) {
+		uint64_t function_start = table->base + function->offset;
+
+		consider_gap(builder, start, MIN(function_start, end), size_left);
+		start = MAX(start, function_start + function->size);
+		if (start >= end)
+			return;
+	}
+	consider_gap(builder, start, end, size_left);
+}
+
+void unwind_infer_compile(struct unwind_builder *builder)
+{
 	size_t size_left = MAX_CODE_SIZE;
 
 	if (unwind_word_size(builder) != 8)
 		return;
-	array_for_each(function, table->functions) {
-		uint64_t function_start = table->base + function->offset;
-
-		consider_gap(builder, start, MIN(function_start, end), &size_left);
-		start = MAX(start, function_start + function->size);
-	}
-	consider_gap(builder, start, end, &size_left);
+	/* The first and last are small, but take a library's first page faults. */
+	fill_section(builder, ".init", &size_left);
+	fill_section(builder, ".text", &size_left);
+	fill_section(builder, ".fini", &size_left);
 	unwind_builder_merge(builder, LAYER_UNDER);
 }
