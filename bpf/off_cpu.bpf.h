@@ -10,25 +10,29 @@
 /* A sum is sent about this often, which is the resolution of --time for blocked time. */
 #define WAIT_SUM_PERIOD_NS 100000000ULL
 
-/* By thread id. The loader reads what is left here at the end. */
+/*
+ * By the task's address, since its id changes at exec and is gone before its last switch. The
+ * loader reads what is left here at the end.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_WAITING_THREADS);
-	__type(key, __u32);
+	__type(key, __u64);
 	__type(value, struct thread_waits);
 } waits SEC(".maps");
 
 __u64 is_timing_waits, last_stack_id;
 static const struct thread_waits no_waits;
 
-static __always_inline struct thread_waits *waits_of(__u32 tid)
+static __always_inline struct thread_waits *waits_of(const struct task_struct *task)
 {
-	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &tid);
+	__u64 key = (__u64)task;
+	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &key);
 
 	if (!thread) {
-		bpf_map_update_elem(&waits, &tid, &no_waits, BPF_NOEXIST);
-		thread = bpf_map_lookup_elem(&waits, &tid);
+		bpf_map_update_elem(&waits, &key, &no_waits, BPF_NOEXIST);
+		thread = bpf_map_lookup_elem(&waits, &key);
 	}
 	if (!thread)
 		count_loss(LOSS_THREADS_FULL);
@@ -94,38 +98,41 @@ GLOBAL int wait_slot_for(struct thread_waits *thread, struct sampler *sampler)
 	return (int)victim;
 }
 
-static __always_inline void forget_thread(__u32 tid)
+static __always_inline void forget_thread(__u64 key, struct thread_waits *thread)
 {
-	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &tid);
-
-	if (!thread)
-		return;
 	for (int slot = 0; slot < WAIT_SLOTS; slot++)
 		wait_sum_send(&thread->sums[slot], true);
-	bpf_map_delete_elem(&waits, &tid);
+	bpf_map_delete_elem(&waits, &key);
 }
 
 /* Idle kernel threads would drown out everything else. */
-static __always_inline bool waits_matter(struct task_struct *task, __u64 ids)
+static __always_inline bool is_waiting_target(struct task_struct *task, __u64 ids)
 {
-	return is_timing_waits && is_target(task, ids) && !(task->flags & PF_KTHREAD);
+	return is_target(task, ids) && !(task->flags & PF_KTHREAD) &&
+	       task->__state != TASK_RUNNING && !(task->__state & TASK_DEAD);
 }
 
 SEC("tp_btf/sched_switch")
 int begin_wait(__u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[1];
-	__u64 ids = task_ids(task);
+	__u64 key = (__u64)task;
 	bool is_preempted = args[0];
 
-	if (is_preempted || !waits_matter(task, ids) || task->__state == TASK_RUNNING)
+	if (is_preempted || !is_timing_waits)
 		return 0;
-	if (task->__state & TASK_DEAD) {
-		forget_thread(ids);
+
+	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &key);
+	if (thread && task->__state & TASK_DEAD) {
+		forget_thread(key, thread);
 		return 0;
 	}
 
-	struct thread_waits *thread = waits_of(ids);
+	__u64 ids = task_ids(task);
+	if (!is_waiting_target(task, ids))
+		return 0;
+	thread = thread ?: waits_of(task);
+
 	struct sampler *sampler = sample_begin(ids, true);
 	if (!thread || !sampler)
 		return 0;
@@ -140,10 +147,8 @@ int begin_wait(__u64 *args)
 SEC("tp_btf/sched_wakeup")
 int end_wait(__u64 *args)
 {
-	struct task_struct *task = (struct task_struct *)args[0];
-	__u64 ids = task_ids(task);
-	__u32 tid = ids;
-	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &tid);
+	__u64 key = args[0];
+	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &key);
 
 	if (!is_timing_waits || !thread || !thread->blocked_ns)
 		return 0;
@@ -166,10 +171,10 @@ int list_sleepers(struct bpf_iter__task *iterator)
 	if (!task)
 		return 0;
 	__u64 ids = task_ids(task);
-	if (!waits_matter(task, ids) || task->__state == TASK_RUNNING)
+	if (!is_waiting_target(task, ids))
 		return 0;
 	struct mm_struct *mm = walk_start(&sleeper.handover.cursor, task);
-	struct thread_waits *thread = mm ? waits_of(ids) : NULL;
+	struct thread_waits *thread = mm ? waits_of(task) : NULL;
 	if (!thread || thread->next_victim)
 		return 0;
 

@@ -83,3 +83,22 @@ def test_more_places_than_the_kernel_sums_at_once(bpfprof):
         pytest.approx(200, abs=2)
     depths = {stack.count(";rung") for stack in bpfprof.folded("-e", "off-cpu")}
     assert depths >= set(range(1, 21))
+
+
+def test_ended_threads_make_room_inside_a_pid_namespace(bpfprof):
+    """There a thread has lost its id by the time of its last switch."""
+    program = bpfprof.build("brief", """
+        #include <pthread.h>
+        #include <unistd.h>
+        static void *nap(void *arg) { usleep(1000); return arg; }
+        int main(void) {
+            pthread_t threads[100];
+            for (int round = 0; round < 700; round++) {
+                for (int i = 0; i < 100; i++) pthread_create(&threads[i], NULL, nap, NULL);
+                for (int i = 0; i < 100; i++) pthread_join(threads[i], NULL);
+            }
+        }""", ["-static"])
+    bpfprof.execute("unshare", "-pf", "--mount-proc", bpfprof.program(), "--off-cpu", "--", program)
+    assert "too many threads" not in bpfprof.run().stdout
+    threads = bpfprof.json("-e", "off-cpu", "--focus", "^nap$")
+    assert threads["samples"] + threads["lost"] > 68000

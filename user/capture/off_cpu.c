@@ -56,17 +56,14 @@ void off_cpu_free(struct off_cpu *off_cpu)
 	free(off_cpu);
 }
 
-static void yield_sleeper(const struct off_cpu *off_cpu, const struct sleeper *sleeper,
-			  event_fn *yield, void *context)
+/* The caller frees its bytes. */
+static struct stack_copy copy_stack(const struct sleeper *sleeper)
 {
-	struct event event = bpf_sample_event(&sleeper->sample, sleeper->kernel_chain);
-	AUTO_FREE uint8_t *stack = xmalloc(sleeper->handover.stack_size);
+	uint8_t *stack = xmalloc(sleeper->handover.stack_size);
 	struct stack_copy copy = bpf_sample_copy(&sleeper->handover, stack);
 
-	copy.size = procfs_read_memory(event.task.tid, copy.addr, stack, copy.size);
-	event.sample.event = off_cpu->event;
-	event.sample.copy = &copy;
-	yield(context, &event);
+	copy.size = procfs_read_memory((pid_t)sleeper->sample.tid, copy.addr, stack, copy.size);
+	return copy;
 }
 
 void off_cpu_start(struct off_cpu *off_cpu, event_fn *yield, void *context)
@@ -78,8 +75,22 @@ void off_cpu_start(struct off_cpu *off_cpu, event_fn *yield, void *context)
 	struct error ignored;
 	if (fd < 0 || file_load(fd, &list, &ignored) < 0)
 		return;
-	for (size_t i = 0; i < list.size / sizeof(struct sleeper); i++)
-		yield_sleeper(off_cpu, (const struct sleeper *)list.data + i, yield, context);
+
+	/* All are copied before any is walked, which can take long enough for the others to wake.
+	 */
+	const struct sleeper *sleepers = (const struct sleeper *)list.data;
+	AUTO_ARRAY struct stack_copy *copies = NULL;
+	for (size_t i = 0; i < list.size / sizeof(*sleepers); i++)
+		arrput(copies, copy_stack(&sleepers[i]));
+	for (size_t i = 0; i < arrlenu(copies); i++) {
+		struct event event =
+			bpf_sample_event(&sleepers[i].sample, sleepers[i].kernel_chain);
+
+		event.sample.event = off_cpu->event;
+		event.sample.copy = &copies[i];
+		yield(context, &event);
+		free((void *)copies[i].bytes);
+	}
 }
 
 /* How many frames at the leaf are the scheduler's, the tracepoint's and our own program's. */
@@ -159,10 +170,11 @@ void off_cpu_finish(struct off_cpu *off_cpu, uint64_t end_ns)
 {
 	int map_fd = bpf_programs_handles(off_cpu->programs)->waits;
 	struct thread_waits thread;
-	uint32_t tid;
+	uint64_t task;
 
-	for (const uint32_t *key = NULL; bpf_map_get_next_key(map_fd, key, &tid) == 0; key = &tid) {
-		if (bpf_map_lookup_elem(map_fd, &tid, &thread) < 0)
+	for (const uint64_t *key = NULL; bpf_map_get_next_key(map_fd, key, &task) == 0;
+	     key = &task) {
+		if (bpf_map_lookup_elem(map_fd, &task, &thread) < 0)
 			continue;
 		if (thread.blocked_ns)
 			wait_end(&thread, end_ns);

@@ -119,7 +119,7 @@ static void start_sampling(struct session *session)
 
 	recorder_start(session->recorder);
 	session->is_sampling = true;
-	session->sample_from_ns = clock_now_ns();
+	session->sample_from_ns = recorder_info(session->recorder)->start_ns;
 	session->sample_to_ns = duration_ns ? session->sample_from_ns + duration_ns : UINT64_MAX;
 }
 
