@@ -181,8 +181,8 @@ struct stack_page_record {
 	__u8 type;
 	__u8 unused;
 	__u16 cpu;
-	__u16 index, count; /* a page that is not resident is left out */
-	__u64 time_ns;	    /* of its sample */
+	__u32 index;   /* a page that is not resident is left out */
+	__u64 time_ns; /* of its sample */
 	__u8 bytes[PAGE_BYTES];
 };
 

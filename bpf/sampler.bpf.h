@@ -8,6 +8,7 @@
 #include <bpf/bpf_tracing.h>
 
 #include "bpf/abi.h"
+#include "bpf/vma.bpf.h"
 #include "vmlinux/vmlinux.h"
 
 /*
@@ -17,6 +18,8 @@
 #define GLOBAL __attribute__((noinline))
 
 enum {
+	/* Up to Linux 6.14 an NMI does not wait for a ring that another CPU is writing to. */
+	RING_TRIES = 16,
 	RULE_CACHE_SIZE = 4096,
 	PUSHED_BYTES = 64, /* below the CFA: room for the return address and every saved register */
 	SAMPLE_PART_WORDS = 256,
@@ -60,6 +63,7 @@ struct sampler {
 	struct sample_record record;
 	__u64 words[SAMPLE_WORDS];
 	struct cached_rule rule_cache[RULE_CACHE_SIZE];
+	struct vma_search search;
 };
 
 const volatile struct settings settings;
@@ -140,9 +144,11 @@ static __always_inline void sample_add_part(struct sampler *sampler, enum sample
 static __always_inline bool ring_send(void *ring, void *record, __u64 size, bool is_urgent)
 {
 	is_urgent |= bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4;
-	if (bpf_ringbuf_output(ring, record, size,
-			       is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
-		return true;
+
+	__u64 flags = is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+	for (int tries = 0; tries < RING_TRIES; tries++)
+		if (bpf_ringbuf_output(ring, record, size, flags) == 0)
+			return true;
 	count_loss(LOSS_RING_FULL);
 	return false;
 }

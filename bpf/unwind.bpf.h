@@ -52,16 +52,17 @@ GLOBAL int walk_frame(struct sampler *sampler)
 	const struct cached_rule *cached = rule_cache_entry(sampler, key);
 	if (at >= MAX_FRAMES)
 		return true;
-	sampler->words[at] = cursor->state.ip;
+	/* The loader steps back from every caller, though one that a signal cut into made no call.
+	 */
+	sampler->words[at] = addr + (at > sampler->record.kernel_depth);
 
 	if (cached->key != key) {
 		enum rule_search found = rule_cache_fill(sampler, addr);
 
 		if (found != RULE_FOUND) {
 			sampler->word_count += found == RULE_FILE_MISSING;
-			sampler->record.end = found == RULE_FILE_MISSING	? STACK_NO_RULE
-					      : could_be_code(cursor->state.ip) ? END_HANDED_OVER
-										: STACK_BAD_FRAME;
+			sampler->record.end =
+				found == RULE_FILE_MISSING ? STACK_NO_RULE : END_HANDED_OVER;
 			return true;
 		}
 	}
@@ -81,6 +82,21 @@ static long walk_frame_callback(__u32 depth __attribute__((unused)), struct samp
 	return walk_frame(*sampler) ? 1 : 0;
 }
 
+static __always_inline void stack_page_submit(struct stack_page_record *page,
+					      const struct sampler *sampler, __u32 index)
+{
+	__u64 addr = sampler->walk.stack_addr + (__u64)index * PAGE_BYTES;
+
+	page->type = RECORD_TYPE_STACK_PAGE;
+	page->cpu = sampler->record.cpu;
+	page->index = index;
+	page->time_ns = sampler->record.time_ns;
+	if (bpf_probe_read_user(page->bytes, PAGE_BYTES, (void *)addr))
+		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
+	else
+		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
+}
+
 /* Returns whether to stop. */
 GLOBAL int send_stack_page(struct sampler *sampler, __u32 index)
 {
@@ -90,25 +106,18 @@ GLOBAL int send_stack_page(struct sampler *sampler, __u32 index)
 	/* The rest of the ring is kept for samples. */
 	void *ring = ring_of(sampler);
 	__u64 used = bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA);
-	struct stack_page_record *page = NULL;
-	if (used < settings.ring_bytes - settings.ring_bytes / 8)
-		page = bpf_ringbuf_reserve(ring, sizeof(*page), 0);
-	__u64 offset = (__u64)index * PAGE_BYTES;
-	if (!page) {
-		sampler->walk.stack_size = offset;
+	if (used >= settings.ring_bytes - settings.ring_bytes / 8)
 		return true;
-	}
 
-	page->type = RECORD_TYPE_STACK_PAGE;
-	page->cpu = sampler->record.cpu;
-	page->index = index;
-	page->count = sampler->walk.stack_size / PAGE_BYTES;
-	page->time_ns = sampler->record.time_ns;
-	if (bpf_probe_read_user(page->bytes, PAGE_BYTES, (void *)sampler->walk.stack_addr + offset))
-		bpf_ringbuf_discard(page, BPF_RB_NO_WAKEUP);
-	else
-		bpf_ringbuf_submit(page, BPF_RB_NO_WAKEUP);
-	return false;
+	for (int tries = 0; tries < RING_TRIES; tries++) {
+		struct stack_page_record *page = bpf_ringbuf_reserve(ring, sizeof(*page), 0);
+
+		if (page) {
+			stack_page_submit(page, sampler, index);
+			return false;
+		}
+	}
+	return true;
 }
 
 static long send_stack_page_callback(__u32 index, struct sampler **sampler)
@@ -146,6 +155,32 @@ static __always_inline struct mm_struct *walk_start(struct unwind_cursor *cursor
 	return cursor->state.ip ? mm : NULL;
 }
 
+/* Returns 0 if no mapping is found; else its flags, which are never 0 for a stack or for code. */
+GLOBAL int mapping_flags(struct sampler *sampler, __u64 addr)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const struct vm_area_struct *vma =
+		sampler ? vma_find(&sampler->search, task->mm, addr) : NULL;
+
+	return vma ? (int)vma->vm_flags : 0;
+}
+
+/*
+ * A coroutine's stack often ends in a stray word. No rule will ever come for that, so handing over
+ * would copy the stack at every sample. Finding the stack's own mapping shows that the search
+ * works.
+ */
+static __always_inline bool has_left_code(struct sampler *sampler)
+{
+	const struct unwind_cursor *cursor = &sampler->walk.cursor;
+
+	if (!sampler->record.user_depth)
+		return false;
+	return !could_be_code(cursor->state.ip) ||
+	       (!(mapping_flags(sampler, cursor_lookup_addr(cursor)) & VM_EXEC) &&
+		mapping_flags(sampler, sampler->user.regs[CPU_SP]));
+}
+
 GLOBAL int sample_add_user_chain(struct sampler *sampler)
 {
 	if (!sampler)
@@ -171,6 +206,8 @@ GLOBAL int sample_add_user_chain(struct sampler *sampler)
 		bpf_loop(MAX_FRAMES, walk_frame_callback, &loop_state, 0);
 		record->user_depth = sampler->word_count - record->kernel_depth;
 	}
+	if (record->end == END_HANDED_OVER && has_left_code(sampler))
+		record->end = STACK_BAD_FRAME;
 	if (record->end == END_HANDED_OVER) {
 		handover_bound_stack(&sampler->walk, mm->start_stack);
 		bpf_loop(sampler->walk.stack_size / PAGE_BYTES, send_stack_page_callback,
