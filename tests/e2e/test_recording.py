@@ -144,6 +144,58 @@ def test_one_thread_alone(bpfprof):
     assert percent_with(record_family(bpfprof, "-t"), ";old_thread") > 97
 
 
+@pytest.mark.parametrize("user", [None, NOBODY], ids=["root", "nobody"])
+def test_one_thread_runs_code_that_another_loads(bpfprof, user):
+    library = bpfprof.build("late", """
+        void late(void) { for (volatile int i = 0; i < 200000000; i++); }""", ["-shared", "-fPIC"])
+    target = bpfprof.spawn(bpfprof.build("loader", r"""
+        #define _GNU_SOURCE
+        #include <dlfcn.h>
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <unistd.h>
+        static pthread_barrier_t loaded;
+        static void *library;
+        static void *run(void *arg) {
+            printf("%d\n", gettid()), fflush(stdout);
+            pthread_barrier_wait(&loaded);
+            ((void (*)(void))dlsym(library, "late"))();
+            return arg;
+        }
+        int main(int argc, char **argv) {
+            pthread_t thread;
+            pthread_barrier_init(&loaded, NULL, 2);
+            pthread_create(&thread, NULL, run, NULL);
+            getchar();
+            library = dlopen(argv[1], RTLD_NOW);
+            pthread_barrier_wait(&loaded);
+            return pthread_join(thread, NULL);
+        }"""), library, stdin=-1, user=user)
+    recorder = bpfprof.start_recording("-t", int(read_line(target.stdout)), user=user)
+    target.communicate("\n")
+    recorder.communicate()
+    assert percent_with(bpfprof.folded(), ";run;late") > 90
+
+
+def test_a_stack_that_ends_in_a_stray_word_is_not_copied_for_ever(bpfprof):
+    report = bpfprof.json("--", bpfprof.build("stray", r"""
+        #include <stdlib.h>
+        static int data;
+        static void body(void) { for (volatile int i = 0; i < 1000000000; i++); _Exit(0); }
+        int main(void) {
+            char *top = (char *)malloc(1 << 20) + 65536;
+            asm volatile("mov %0, %%rsp; push %1; jmp *%2" :: "r"(top), "r"(&data), "r"(body));
+        }"""))
+    ends = {end["reason"]: end["samples"] for end in report["stack_ends"]}
+    assert ends["bad_frame"] > 0.95 * report["samples"]
+    assert report["unwound_in_kernel"] > 0.5 * report["samples"]
+
+
+def test_an_event_is_read_by_the_alias_that_recorded_it(bpfprof):
+    bpfprof.run("-e", "cpu-clock", "-e", "faults", "--", bpfprof.build("split"), 0.1)
+    assert bpfprof.json("-e", "faults")["event"] == "page-faults"
+
+
 def test_cpu_list_limits_where_samples_are_taken(bpfprof):
     first, *_, last = sorted(os.sched_getaffinity(0))
     command = ["taskset", "-c", last, bpfprof.build("split"), 0.3]

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/words.h"
+#include "capture/event_spec.h"
 
 /* What the filters say of each thread and stack, worked out once rather than for each sample. */
 struct sieve {
@@ -210,9 +211,20 @@ static int refuse_event(const struct profile *profile, const char *wanted, struc
 			 *list ? list : "none");
 }
 
+/* The name under which an event such as "cs" is recorded. To be freed. */
+static char *recorded_name(const char *spec)
+{
+	struct perf_event_attr attr = { 0 };
+	struct error ignored;
+
+	return event_spec_parse(spec, &attr, &ignored) < 0 ? xstrdup(spec) : event_spec_name(&attr);
+}
+
 static int find_event(const struct profile *profile, const char *wanted, uint32_t *out,
 		      struct error *err)
 {
+	AUTO_FREE char *alias = recorded_name(wanted);
+
 	*out = NO_ID;
 	for (uint32_t i = 0; i < arrlenu(profile->events); i++) {
 		const char *name = profile_string(profile, profile->events[i].name);
@@ -221,7 +233,8 @@ static int find_event(const struct profile *profile, const char *wanted, uint32_
 			*out = i;
 			break;
 		}
-		if (is_short_for(wanted, name) && (*out == NO_ID || !has_samples(profile, *out)))
+		if ((is_short_for(wanted, name) || is_short_for(alias, name)) &&
+		    (*out == NO_ID || !has_samples(profile, *out)))
 			*out = i;
 	}
 	return *out == NO_ID ? refuse_event(profile, wanted, err) : 0;

@@ -106,38 +106,70 @@ static int attach_program(struct perf_events *events, int fd, size_t index, stru
 	return 0;
 }
 
-static int open_sampling(struct perf_events *events, const struct scope *scope, int cpu,
+/* Takes `fd`. */
+static int add_sampling(struct perf_events *events, int fd, size_t index, int cpu,
+			struct error *err)
+{
+	uint64_t id = 0;
+
+	arrput(events->sampling_fds, fd);
+	ioctl(fd, PERF_EVENT_IOC_ID, &id);
+	*idmap_slot(&events->index_by_id, id) = index;
+	if (cpu != EVERY_CPU && write_to_ring(events, fd, cpu, err) < 0)
+		return -1;
+	return uses_bpf(events) ? attach_program(events, fd, index, err) : 0;
+}
+
+/*
+ * Only an event that writes to a ring need be tied to one CPU. But on a hybrid CPU, a hardware
+ * event that is tied to none counts on one kind of core alone.
+ */
+static bool can_roam(const struct perf_events *events, const struct scope *scope, size_t index)
+{
+	const struct target *target = events->config.target;
+
+	return uses_bpf(events) && scope->pid != EVERY_TASK &&
+	       events->attrs[index].type == PERF_TYPE_SOFTWARE &&
+	       arrlenu(target->sampled_cpus) == arrlenu(target->online_cpus);
+}
+
+static int open_sampling(struct perf_events *events, const struct scope *scope, size_t index,
 			 struct error *err)
 {
-	for (size_t i = 0; i < arrlenu(events->attrs); i++) {
-		int fd = open_in(events->attrs[i], scope, cpu);
-		uint64_t id = 0;
+	const int *cpus = events->config.target->sampled_cpus;
+	bool roams = can_roam(events, scope, index);
+	size_t count = roams ? 1 : arrlenu(cpus), refusals = 0;
 
+	for (size_t i = 0; i < count; i++) {
+		int cpu = roams ? EVERY_CPU : cpus[i];
+		int fd = open_in(events->attrs[index], scope, cpu);
+
+		if (fd < 0 && errno == ESRCH)
+			return 0;
+		/* An event of one kind of core is not found on the other. */
+		if (fd < 0 && errno == ENOENT && ++refusals < count)
+			continue;
 		if (fd < 0)
-			return errno == ESRCH ? 0
-					      : event_open_error(events->config.names[i].name, err);
-		arrput(events->sampling_fds, fd);
-		ioctl(fd, PERF_EVENT_IOC_ID, &id);
-		*idmap_slot(&events->index_by_id, id) = i;
-		if (cpu != EVERY_CPU && write_to_ring(events, fd, cpu, err) < 0)
-			return -1;
-		if (uses_bpf(events) && attach_program(events, fd, i, err) < 0)
+			return event_open_error(events->config.names[index].name, err);
+		if (add_sampling(events, fd, index, cpu, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
 /* A growable array. */
-static struct scope *list_scopes(const struct perf_events *events, bool per_task)
+static struct scope *list_scopes(const struct perf_events *events, bool per_task,
+				 enum thread_choice choice)
 {
 	const struct target *target = events->config.target;
 	struct scope *scopes = NULL;
 
 	if (target->kind == TARGET_TASKS && per_task) {
-		AUTO_ARRAY struct task_id *threads = target_list_threads(target);
+		AUTO_ARRAY struct task_id *threads = target_list_threads(target, choice);
 
 		array_for_each(thread, threads) {
-			bool is_alone = target_has_thread_in(target, thread->pid);
+			bool is_alone = choice == THREADS_SAMPLED &&
+					target_has_thread_in(target, thread->pid);
 
 			arrput(scopes, ((struct scope){ thread->tid, 0, !is_alone }));
 		}
@@ -153,24 +185,18 @@ static int open_all(struct perf_events *events, struct error *err)
 {
 	const struct target *target = events->config.target;
 	bool per_task = events->config.per_task || !uses_bpf(events);
-	AUTO_ARRAY struct scope *tracked = list_scopes(events, !uses_bpf(events));
-	AUTO_ARRAY struct scope *sampled = list_scopes(events, per_task);
+	AUTO_ARRAY struct scope *tracked =
+		list_scopes(events, !uses_bpf(events), THREADS_WITH_SIBLINGS);
+	AUTO_ARRAY struct scope *sampled = list_scopes(events, per_task, THREADS_SAMPLED);
 
 	array_for_each(scope, tracked)
 		array_for_each(cpu, target->online_cpus)
 			if (open_tracker(events, scope, *cpu, err) < 0)
 				return -1;
-
-	/* Only an event that writes to a ring is tied to one CPU. */
-	bool roams = uses_bpf(events) && per_task && target->kind == TARGET_TASKS &&
-		     arrlenu(target->sampled_cpus) == arrlenu(target->online_cpus);
-	array_for_each(scope, sampled) {
-		if (roams && open_sampling(events, scope, EVERY_CPU, err) < 0)
-			return -1;
-		array_for_each(cpu, target->sampled_cpus)
-			if (!roams && open_sampling(events, scope, *cpu, err) < 0)
+	array_for_each(scope, sampled)
+		for (size_t i = 0; i < arrlenu(events->attrs); i++)
+			if (open_sampling(events, scope, i, err) < 0)
 				return -1;
-	}
 	return 0;
 }
 

@@ -105,9 +105,9 @@ static int resolve_cgroup(const char *path, struct target *target, struct error 
 			 path, CGROUP_ROOT "/system.slice");
 }
 
-static bool has_process(const struct target *target, pid_t pid)
+static bool has_pid(const pid_t *pids, pid_t pid)
 {
-	array_for_each(known, target->processes)
+	array_for_each(known, pids)
 		if (*known == pid)
 			return true;
 	return false;
@@ -124,7 +124,7 @@ static int resolve_tasks(const struct record_config *config, struct target *targ
 		if (!pid)
 			return error_set(
 				err, "there is no process %d; find its id with ps or pgrep", *id);
-		if (!has_process(target, pid))
+		if (!has_pid(target->processes, pid))
 			arrput(target->processes, pid);
 	}
 	array_for_each(tid, config->tids) {
@@ -133,7 +133,7 @@ static int resolve_tasks(const struct record_config *config, struct target *targ
 		if (!thread.pid)
 			return error_set(err, "there is no thread %d; find its id with ps -L",
 					 *tid);
-		if (!has_process(target, thread.pid))
+		if (!has_pid(target->processes, thread.pid))
 			arrput(target->threads, thread);
 	}
 	return 0;
@@ -167,13 +167,20 @@ void target_clear(struct target *target)
 	target->cgroup_fd = -1;
 }
 
-struct task_id *target_list_threads(const struct target *target)
+struct task_id *target_list_threads(const struct target *target, enum thread_choice choice)
 {
 	struct task_id *threads = NULL;
+	AUTO_ARRAY pid_t *whole = NULL;
 
-	array_for_each(thread, target->threads)
-		arrput(threads, *thread);
-	array_for_each(pid, target->processes) {
+	array_for_each(pid, target->processes)
+		arrput(whole, *pid);
+	array_for_each(thread, target->threads) {
+		if (choice == THREADS_SAMPLED)
+			arrput(threads, *thread);
+		else if (!has_pid(whole, thread->pid))
+			arrput(whole, thread->pid);
+	}
+	array_for_each(pid, whole) {
 		AUTO_ARRAY pid_t *tids = procfs_threads(*pid);
 
 		array_for_each(tid, tids)

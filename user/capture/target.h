@@ -18,7 +18,12 @@ struct target {
 int target_resolve(const struct record_config *config, struct target *target, struct error *err);
 void target_clear(struct target *target);
 
+enum thread_choice {
+	THREADS_SAMPLED,
+	THREADS_WITH_SIBLINGS, /* any of which may map the code that a sampled one runs */
+};
+
 /* A growable array of the threads that the target has now. */
-struct task_id *target_list_threads(const struct target *target);
+struct task_id *target_list_threads(const struct target *target, enum thread_choice choice);
 
 bool target_has_thread_in(const struct target *target, pid_t pid);
