@@ -2,6 +2,8 @@
 
 import pytest
 
+from harness import NOBODY
+
 SOURCE = """\
 #include <time.h>
 static volatile unsigned long sink;
@@ -87,6 +89,25 @@ def test_the_hottest_block_names_its_lines(bpfprof, source):
     block = bpfprof.json("--blocks")["rows"][0]
     assert (block["function"], block["file"]) == ("churn", str(source))
     assert (block["first_line"], block["last_line"]) == (10, 11)
+
+
+def test_the_kernels_code_is_saved_without_its_addresses(bpfprof):
+    bpfprof.run("-q", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=500000")
+    if bpfprof.json()["method"] != "bpf":
+        pytest.skip("the kernel's code is read through BPF")
+    (bpfprof.dir / "bpfprof.data").chmod(0o644)
+    report = bpfprof.json("--annotate", "--object", "[kernel.kallsyms]", "--top", 1, user=NOBODY)
+    listed = rows_of(report, "instruction")
+    assert all(row["instruction"] for row in listed)
+    assert sum(row["samples"] for row in listed) == rows_of(report, "function")[0]["samples"]
+    assert all(int(row["target"], 16) < 1 << 28 for row in listed if row["target"])
+
+
+def test_more_functions_do_not_bring_their_cold_code(bpfprof):
+    cold = SOURCE.replace("\t\tstir(i);", "\t\tstir(i);" + "sink += 7;" * 100)
+    bpfprof.run("-q", "--", bpfprof.build("cold", source=cold))
+    assert " more\n" in bpfprof.run("--annotate", "--top", 5, "--focus", "churn").stdout
+    assert " more\n" not in bpfprof.run("--annotate", "--percent-limit", 0).stdout
 
 
 def test_folded_text_is_refused(bpfprof):

@@ -39,6 +39,10 @@ static void hide_in_instruction(uint8_t *bytes, const struct x86_instruction *st
 
 		memcpy(bytes + raw->disp.offset, &value, raw->disp.size / 8);
 	}
+	/* The distance to a module gives away much of both addresses. */
+	if (step->target && step->addr - text_addr < MAX_IMAGE_BYTES &&
+	    step->target - text_addr >= MAX_IMAGE_BYTES)
+		memset(bytes + raw->imm[0].offset, 0, raw->imm[0].size / 8);
 	if (raw->imm[0].size >= 32 && !raw->imm[0].is_relative &&
 	    step->decoded.operand_width == 64) {
 		uint64_t value = hide_absolute(raw->imm[0].value.u, text_addr);

@@ -58,10 +58,17 @@ static int by_value(const void *left, const void *right)
 	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
 }
 
-/* The kernel's code is never kept: it is patched with absolute addresses as it is loaded. */
+/* A module's code is never kept: its distance from what it calls tells where the kernel lies. */
+static bool may_keep_code(const struct profile *profile, const struct profile_object *object)
+{
+	return object->kind == OBJECT_FILE ||
+	       (object->kind == OBJECT_KERNEL &&
+		strcmp(profile_string(profile, object->path), KERNEL_PATH) == 0);
+}
+
 static bool lacks_code(const struct profile *profile, const struct location *location)
 {
-	return profile->objects[location->object].kind == OBJECT_FILE &&
+	return may_keep_code(profile, &profile->objects[location->object]) &&
 	       location->symbol_offset != NO_ID &&
 	       !profile_code_at(profile, location->object, location->addr);
 }
