@@ -56,6 +56,11 @@ def test_the_earlier_recording_becomes_old(bpfprof, spin):
     assert (bpfprof.dir / "bpfprof.data.old").read_bytes() == first
 
 
+def test_a_first_recording_is_saved_even_without_samples(bpfprof):
+    bpfprof.run("-q", "-e", "cpu-clock", "-c", 10**10, "-o", "short.data", "--", "true")
+    assert bpfprof.json("-i", "short.data")["samples"] == 0
+
+
 def test_a_failed_recording_replaces_nothing(bpfprof, spin):
     bpfprof.run("-q", "--", spin, 50)
     good = (bpfprof.dir / "bpfprof.data").read_bytes()

@@ -96,7 +96,10 @@ static int finish_file(struct store *store, struct error *err)
 
 int store_finish(struct store *store, struct error *err)
 {
-	if (!store->file || (!store->holds_samples && !arrlenu(store->profile->samples)))
+	bool is_empty = !store->holds_samples && !arrlenu(store->profile->samples);
+
+	/* One without samples may well have failed, so it replaces nothing. */
+	if (!store->file || (is_empty && access(store->config.path, F_OK) == 0))
 		return 0;
 	store->is_saved = finish_file(store, err) == 0;
 	if (store->is_saved)

@@ -36,7 +36,7 @@ void store_flush(struct store *store);
 
 /*
  * Writes the rest and names the file, moving an earlier one to NAME.old. A recording without
- * samples leaves no file. After a failure, store_read_back() still gives the whole profile.
+ * samples replaces none. After a failure, store_read_back() still gives the whole profile.
  */
 int store_finish(struct store *store, struct error *err);
 
