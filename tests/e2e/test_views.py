@@ -164,6 +164,15 @@ def test_csv_holds_the_rows_of_json(bpfprof, saved):
     assert {row["comm"]: int(row["samples"]) for row in table} == counts
 
 
+def test_folded_input_has_no_times_or_addresses(bpfprof, saved):
+    (bpfprof.dir / "in.folded").write_text("app;main 3\n")
+    row, = bpfprof.json("-i", "in.folded", "--samples")["rows"]
+    assert (row["time_ns"], row["address"], row["samples"]) == (None, None, 3)
+    assert "needs times" in bpfprof.run("-i", "in.folded", "--time", "1-2", status=1).stderr
+    assert bpfprof.run("-i", "in.folded").stdout.startswith("3 samples\n")
+    bpfprof.run("-i", saved, "-i", "in.folded", "-o", "both.html")
+
+
 def test_folded_is_sorted_and_reads_back(bpfprof, saved):
     bpfprof.run("-q", "-i", saved, "-o", "out.folded", "-o", "out.json")
     text = (bpfprof.dir / "out.folded").read_text()

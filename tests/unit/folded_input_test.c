@@ -83,6 +83,7 @@ static void bad_lines_are_named(UNUSED void **state)
 	assert_refused("a;f 1\n\na;f\n", "line 3: expected");
 	assert_refused("a;f -1\n", "line 1: expected");
 	assert_refused(" 5\n", "line 1: expected");
+	assert_refused("a;f 1\ra;g 2\r", "CR alone");
 	assert_refused("a;f 1.5\n", "whole number");
 	assert_refused("a;f 99999999999999999999999999999999999999999999\n", "2^63");
 	assert_refused("a;f 9223372036854775807\na;g 1\n", "line 2");

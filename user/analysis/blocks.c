@@ -232,14 +232,6 @@ static void share_cycles(struct blocks *blocks, const struct range *range)
 	}
 }
 
-bool blocks_have_addresses(const struct profile *profile)
-{
-	array_for_each(run, profile->runs)
-		if (run->method == METHOD_FOLDED)
-			return false;
-	return true;
-}
-
 struct blocks *blocks_new(const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
@@ -253,7 +245,7 @@ struct blocks *blocks_new(const struct selection *selection)
 
 	blocks->flow = flow_new(selection);
 	blocks->of_location = xcalloc(location_count, sizeof(*blocks->of_location));
-	if (blocks_have_addresses(profile))
+	if (!profile_has_folded(profile))
 		mark_locations(&builder);
 	find_blocks(&builder);
 	place_samples(&builder);

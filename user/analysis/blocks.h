@@ -45,10 +45,7 @@ struct blocks {
 				  NO_ID */
 };
 
-/* False for folded text, which yields no blocks. */
-bool blocks_have_addresses(const struct profile *profile);
-
-/* Borrows the selection. */
+/* Borrows the selection. Folded text yields no blocks. */
 struct blocks *blocks_new(const struct selection *selection);
 void blocks_free(struct blocks *blocks);
 DEFINE_AUTO(blocks)

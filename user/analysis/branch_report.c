@@ -34,7 +34,7 @@ void report_how_to_record(struct report *report, const struct flow *flow)
 
 int require_addresses(const struct profile *profile, struct error *err)
 {
-	if (!blocks_have_addresses(profile))
+	if (profile_has_folded(profile))
 		return error_set(err, "this view needs addresses, and folded stacks have none");
 	return 0;
 }

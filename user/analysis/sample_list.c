@@ -88,8 +88,9 @@ void sample_list_row(struct sample_list *list, size_t row, struct cell cells[SAM
 	const struct location *location =
 		&profile->locations[profile->stacks[sample->stack].location];
 	const struct frame *frame = &profile->frames[location->frame];
+	bool is_folded = thread->tid == NO_ID && !location->addr;
 
-	*cells++ = COUNT_CELL(sample->time_ns);
+	*cells++ = is_folded ? NULL_CELL : COUNT_CELL(sample->time_ns);
 	*cells++ = text_cell(profile_string(profile, thread->comm));
 	*cells++ = id_cell(thread->pid);
 	*cells++ = id_cell(thread->tid);
@@ -99,7 +100,7 @@ void sample_list_row(struct sample_list *list, size_t row, struct cell cells[SAM
 	*cells++ = COUNT_CELL(sample->period);
 	*cells++ = text_cell(function_name(profile, frame->function));
 	*cells++ = text_cell(function_object_name(profile, frame->function));
-	*cells++ = ADDRESS_CELL(location->addr);
+	*cells++ = is_folded ? NULL_CELL : ADDRESS_CELL(location->addr);
 	*cells++ = text_cell(profile_string(profile, frame->file));
 	*cells++ = id_cell(frame->line ?: NO_ID);
 	*cells++ = sample->end == STACK_UNCHECKED ? NULL_CELL

@@ -269,6 +269,8 @@ int selection_new(const struct profile *profile, const struct filter *filter,
 
 	if (filter_check(filter, err) < 0)
 		return -1;
+	if ((filter->from_ns || filter->to_ns) && profile_has_folded(profile))
+		return error_set(err, "--time needs times, and folded stacks have none");
 	if (filter->event && find_event(profile, filter->event, &event, err) < 0)
 		return -1;
 

@@ -247,8 +247,8 @@ void diff_report_unpaired(const struct diff_page *page)
 					"Could not pair code in %s, with %.0f%% of the cost: %s.",
 					leftover->object, percent, leftover->reason);
 	}
-	if (!blocks_have_addresses(page->diff->sides[OLD].profile) ||
-	    !blocks_have_addresses(page->diff->sides[NEW].profile))
+	if (profile_has_folded(page->diff->sides[OLD].profile) ||
+	    profile_has_folded(page->diff->sides[NEW].profile))
 		report_add_note(page->report,
 				"Folded text has no addresses, so it has no blocks to pair.");
 	note_unmapped_sources(page);

@@ -1,5 +1,7 @@
 #include "analysis/view_parts.h"
 
+#include <string.h>
+
 #include "analysis/thread_time.h"
 #include "analysis/words.h"
 
@@ -104,7 +106,7 @@ static void add_list(struct report *report, const char *opening, const char **it
 static void add_first_line(const struct selection *selection, const struct totals *totals,
 			   struct report *report)
 {
-	const char *event = event_name(selection);
+	const char *event = strcmp(event_name(selection), "samples") ? event_name(selection) : "";
 	AUTO_ARRAY const char **items = NULL;
 
 	if (totals->duration_ns)

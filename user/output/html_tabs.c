@@ -221,14 +221,12 @@ static int fill_types(const struct tab_maker *maker, const struct report *report
 
 static bool has_addresses(const struct profile *profile)
 {
-	struct error unused;
-
-	return require_addresses(profile, &unused) == 0;
+	return !profile_has_folded(profile);
 }
 
 static bool has_branches(const struct profile *profile)
 {
-	return arrlenu(profile->branch_records);
+	return arrlenu(profile->branch_records) && has_addresses(profile);
 }
 
 static bool has_accesses(const struct profile *profile)

@@ -195,6 +195,8 @@ static int parse_line(struct parser *parser, struct slice line, struct error *er
 
 	if (memchr(line.at, '\0', length_of(line)) || !split_count(&line, &digits))
 		return error_set(err, "expected \"comm;root;...;leaf COUNT\"");
+	if (memchr(line.at, '\r', length_of(line)))
+		return error_set(err, "lines must end in LF or CRLF, not in CR alone");
 	if (parse_count(parser, digits, &sample.count, err) < 0)
 		return -1;
 	if (!sample.count)

@@ -199,6 +199,14 @@ void profile_add_note(struct profile *profile, const char *text)
 	arrput(profile->facts, note);
 }
 
+bool profile_has_folded(const struct profile *profile)
+{
+	array_for_each(run, profile->runs)
+		if (run->method == METHOD_FOLDED)
+			return true;
+	return false;
+}
+
 const struct frame *profile_outer_frame(const struct profile *profile, uint32_t location)
 {
 	const struct frame *frame = &profile->frames[profile->locations[location].frame];

@@ -225,6 +225,9 @@ void profile_drop_index(struct profile *profile);
 /* Adds what a reader of any report should be told. */
 void profile_add_note(struct profile *profile, const char *text);
 
+/* Whether any of it came from folded text, which has no addresses and no times. */
+bool profile_has_folded(const struct profile *profile);
+
 /* The frame of the symbol itself, into which any others at the location were inlined. */
 const struct frame *profile_outer_frame(const struct profile *profile, uint32_t location);
 
