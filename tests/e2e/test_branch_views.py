@@ -96,8 +96,6 @@ def test_annotation_shows_the_targets_of_an_indirect_call(branchy):
 def test_a_slow_loop_does_not_pass_for_a_frequent_one(bpfprof, trips):
     program = bpfprof.build("two_loops", source=TWO_LOOPS)
     report = bpfprof.json("--branch", "--", program, trips)
-    if report["branch_source"] == "hardware":
-        pytest.skip("hardware records are counted as they come")
     slow, fast = (max((block for block in report["blocks"] if block["function"] == name),
                       key=lambda block: block["seen"])["executions"] for name in ("slow", "fast"))
     assert None in (slow, fast) or 0.5 <= slow / fast <= 2

@@ -96,7 +96,7 @@ static struct instruction *run(const struct profile *profile, const struct toy_o
 	return steps;
 }
 
-/* Records the branches from a step on. Each instruction takes one cycle. */
+/* Records the branches from a step on. Each instruction but the slow one takes a cycle. */
 static void trace(struct profile *profile, const struct toy_options *options,
 		  const struct instruction *step, struct sample *sample)
 {
@@ -110,7 +110,8 @@ static void trace(struct profile *profile, const struct toy_options *options,
 			sample->trace_tail = start ? step->addr - start : 0;
 			return;
 		}
-		cycles += options->is_hardware;
+		if (options->is_hardware && !options->lacks_cycles)
+			cycles += step->addr == options->slow_addr ? options->slowness : 1;
 		if (!step->target)
 			continue;
 
@@ -143,6 +144,8 @@ struct toy *toy_new(const struct toy_options *options)
 	AUTO_ARRAY struct instruction *steps = run(profile, options, &seed);
 	struct error err;
 
+	if (options->event)
+		profile->events[0].name = profile_add_string(profile, options->event);
 	while (arrlenu(profile->samples) < options->samples) {
 		const struct instruction *step =
 			&steps[margin + rand_r(&seed) % (STEPS - 2 * margin)];

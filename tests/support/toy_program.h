@@ -39,7 +39,8 @@ struct toy_options {
 	uint64_t unknown_addr; /* emulated traces stop before this instruction */
 	unsigned samples;
 	bool is_hardware; /* records lie before the sample and have cycles, but no types */
-	bool lacks_code;
+	bool lacks_code, lacks_cycles;
+	const char *event;
 };
 
 struct toy {

@@ -66,7 +66,7 @@ static double taken_share(const struct study *study, uint64_t addr)
 {
 	struct odds odds = flow_odds(study->blocks->flow, 0, addr);
 
-	return (double)odds.taken / odds.reached;
+	return loops_taken_percent(study->loops, study->blocks, 0, addr, odds) / 100;
 }
 
 /* cmocka's own comparison lets NaN pass. */
@@ -128,6 +128,8 @@ static void odds_and_trips_hold_wherever_samples_fall(UNUSED void **state)
 		assert_near(study.loops->nest->frequency[id_at(&study, TOY_JOIN)], 1, 1e-9);
 		assert_near(loop_at(&study, TOY_FIRST)->trips, 5, 1e-9);
 		assert_near(loop_at(&study, TOY_SECOND)->trips, 3, 1e-9);
+		assert_near(taken_share(&study, TOY_FIRST_JUMP), 4.0 / 5, 1e-9);
+		assert_near(taken_share(&study, TOY_SECOND_JUMP), 2.0 / 3, 1e-9);
 	}
 }
 
@@ -161,23 +163,51 @@ static void a_path_on_which_traces_stop_is_still_counted(UNUSED void **state)
 	assert_near(taken_share(&study, TOY_PICK), 0.3, 0.03);
 }
 
-static void counts_of_a_slow_and_a_fast_loop_agree_or_are_withheld(UNUSED void **state)
+/* Over a range of trip counts: how often the two loops' counts were given, and so checked. */
+static unsigned compare_slow_and_fast(struct toy_options options)
 {
 	unsigned compared = 0;
 
 	for (unsigned trips = 2; trips < 2000; trips += trips / 2) {
-		STUDY(.first_trips = trips, .second_trips = trips, .slow_addr = TOY_FIRST,
-		      .slowness = 70, .samples = 1000);
+		options.first_trips = options.second_trips = trips;
+		options.slow_addr = TOY_FIRST;
+		options.slowness =
+			70; /* which makes a trip ten times as slow as the second loop's */
+		options.samples = options.samples ?: 1000;
 
-		if (!study.loops->is_comparable[id_at(&study, TOY_FIRST)] ||
-		    !study.loops->is_comparable[id_at(&study, TOY_SECOND)])
+		__attribute__((cleanup(study_clear))) struct study study = study_of(options);
+		double ratio = study.loops->executions[id_at(&study, TOY_FIRST)] /
+			       study.loops->executions[id_at(&study, TOY_SECOND)];
+
+		if (isnan(ratio))
 			continue;
 		compared++;
-		assert_near(log2((double)block_at(&study, TOY_FIRST)->seen /
-				 block_at(&study, TOY_SECOND)->seen),
-			    0, 1);
+		assert_near(log2(ratio), 0, 1);
 	}
-	assert_true(compared > 0);
+	return compared;
+}
+
+static void counts_of_a_slow_and_a_fast_loop_agree_or_are_withheld(UNUSED void **state)
+{
+	assert_in_range(compare_slow_and_fast((struct toy_options){ 0 }), 1, 10);
+	assert_in_range(compare_slow_and_fast((struct toy_options){
+				.is_hardware = true, .lacks_cycles = true, .event = "cycles" }),
+			1, 10);
+}
+
+static void cycles_in_the_records_correct_the_counts(UNUSED void **state)
+{
+	assert_int_equal(compare_slow_and_fast((struct toy_options){
+				 .is_hardware = true, .event = "cycles:u", .samples = 3000 }),
+			 18);
+}
+
+static void an_event_that_counts_branches_needs_no_correction(UNUSED void **state)
+{
+	STUDY(.is_hardware = true, .first_trips = 500, .event = "br_inst_retired.near_taken");
+
+	for (size_t id = 0; id < arrlenu(study.blocks->items); id++)
+		assert_near(study.loops->executions[id], study.blocks->items[id].seen, 1e-6);
 }
 
 static void types_come_from_the_code_or_else_from_the_ranges(UNUSED void **state)
@@ -235,6 +265,8 @@ int main(void)
 		cmocka_unit_test(a_loop_that_is_never_left_has_a_lower_bound),
 		cmocka_unit_test(a_path_on_which_traces_stop_is_still_counted),
 		cmocka_unit_test(counts_of_a_slow_and_a_fast_loop_agree_or_are_withheld),
+		cmocka_unit_test(cycles_in_the_records_correct_the_counts),
+		cmocka_unit_test(an_event_that_counts_branches_needs_no_correction),
 		cmocka_unit_test(types_come_from_the_code_or_else_from_the_ranges),
 		cmocka_unit_test(records_alone_give_blocks_cycles_and_plain_loops),
 		cmocka_unit_test(no_range_spans_a_gap),

@@ -1,6 +1,7 @@
 #include "analysis/loops.h"
 
 #include <math.h>
+#include <string.h>
 
 enum {
 	MAX_FOLLOWED_TRIPS = 32,
@@ -39,6 +40,7 @@ struct walk {
 	const struct blocks *blocks;
 	struct loops *loops;
 	struct tally *tallies;
+	double *paces;	       /* for each block, with BASIS_CYCLES */
 	struct open_run *runs; /* growable array, innermost last */
 	uint32_t sample;
 	int call_depth, least_depth;
@@ -203,11 +205,64 @@ static inline struct block_span blocks_after(const struct walk *walk, const stru
 	return (struct block_span){ first, last + 1 };
 }
 
+static uint32_t sampled_block(const struct blocks *blocks, const struct sample *sample)
+{
+	return blocks
+		->of_location[blocks->flow->selection->profile->stacks[sample->stack].location];
+}
+
+/* The first record's cycles lie before the window. */
+static uint32_t window_cycles(const struct profile *profile, const struct sample *sample)
+{
+	uint32_t cycles = 0;
+
+	for (uint32_t i = 1; i < sample->record_count; i++)
+		cycles += profile->branch_records[sample->first_record + i].cycles;
+	return cycles;
+}
+
+/*
+ * For each block, the windows per cycle of the samples that fell in it. A window's own cycles would
+ * overweigh the first trips of a slow loop, where it still shows the fast code before. The mean is
+ * geometric, so that the few windows that reach back into slow code do not rule it.
+ */
+static double *measure_paces(const struct blocks *blocks)
+{
+	const struct selection *selection = blocks->flow->selection;
+	double *paces = xcalloc(arrlenu(blocks->items), sizeof(*paces));
+	AUTO_FREE uint32_t *windows = xcalloc(arrlenu(blocks->items), sizeof(*windows));
+
+	array_for_each(id, selection->samples) {
+		const struct sample *sample = &selection->profile->samples[*id];
+		uint32_t block = sampled_block(blocks, sample);
+		uint32_t cycles = window_cycles(selection->profile, sample);
+
+		if (block == NO_ID || !cycles)
+			continue;
+		windows[block]++;
+		paces[block] -= log(cycles);
+	}
+	for (size_t block = 0; block < arrlenu(blocks->items); block++)
+		paces[block] = windows[block] ? exp(paces[block] / windows[block]) : 0;
+	return paces;
+}
+
+/* In proportion to how many such windows fit in the sample's period. */
+static double window_weight(const struct walk *walk, const struct sample *sample)
+{
+	if (!walk->paces)
+		return (double)sample->period;
+
+	uint32_t block = sampled_block(walk->blocks, sample);
+	return block == NO_ID ? 0 : (double)sample->period * walk->paces[block];
+}
+
 static void walk_trace(struct walk *walk, uint32_t id)
 {
 	const struct profile *profile = walk->blocks->flow->selection->profile;
 	const struct sample *sample = &profile->samples[id];
 	const struct branch_record *records = &profile->branch_records[sample->first_record];
+	double weight = window_weight(walk, sample);
 
 	walk->sample = id;
 	for (uint32_t i = 0; i < sample->record_count; i++) {
@@ -216,8 +271,10 @@ static void walk_trace(struct walk *walk, uint32_t id)
 
 		if (walk->knows_way_in)
 			take_branch(walk, hop);
-		for (uint32_t block = span.first; block < span.end; block++)
+		for (uint32_t block = span.first; block < span.end; block++) {
 			visit_block(walk, block);
+			walk->loops->executions[block] += weight;
+		}
 		if (span.first < span.end)
 			continue;
 		/* An exit within the last range was seen, so one more trip after it must be too. */
@@ -284,7 +341,7 @@ static void estimate_trips(struct loop_stats *stats, const struct tally *tally, 
 	}
 }
 
-static void find_comparable(const struct walk *walk)
+static void keep_to_one_loop(const struct walk *walk)
 {
 	const struct blocks *blocks = walk->blocks;
 	const struct profile *profile = blocks->flow->selection->profile;
@@ -305,10 +362,45 @@ static void find_comparable(const struct walk *walk)
 				seen_along[block]++;
 		}
 	for (size_t id = 0; id < arrlenu(blocks->items); id++)
-		walk->loops->is_comparable[id] =
-			blocks->items[id].seen &&
-			(blocks->flow->source == BRANCH_SOURCE_HARDWARE ||
-			 seen_along[id] * 100 >= blocks->items[id].seen * COMPARABLE_PERCENT);
+		walk->loops->executions[id] =
+			seen_along[id] && seen_along[id] * 100 >=
+						  blocks->items[id].seen * COMPARABLE_PERCENT
+				? (double)blocks->items[id].seen
+				: NAN;
+}
+
+/* Makes the weighted counts add up to the plain ones. */
+static void scale_executions(double *executions, const struct blocks *blocks)
+{
+	double weighted = 0, plain = 0;
+
+	for (size_t id = 0; id < arrlenu(blocks->items); id++) {
+		weighted += executions[id];
+		plain += (double)blocks->items[id].seen;
+	}
+	for (size_t id = 0; id < arrlenu(blocks->items); id++)
+		executions[id] =
+			executions[id] > 0 ? MAX(1, executions[id] * plain / weighted) : NAN;
+}
+
+/* Raw events mean different things on each CPU, so only the name tells what one counts. */
+static enum count_basis choose_basis(const struct flow *flow)
+{
+	const char *event =
+		profile_string(flow->selection->profile, selection_event(flow->selection)->name);
+	uint64_t count = 0, timed = 0;
+
+	if (flow->source != BRANCH_SOURCE_HARDWARE || strcasestr(event, "mis") ||
+	    strcasestr(event, "stall"))
+		return BASIS_ONE_LOOP;
+	if (strcasestr(event, "branch") || strcasestr(event, "br_inst") ||
+	    strcasestr(event, "ex_ret_brn") || strncmp(event, "rc4", 3) == 0)
+		return BASIS_BRANCHES;
+	array_for_each(range, flow->ranges) {
+		count += range->count;
+		timed += range->timed;
+	}
+	return strcasestr(event, "cycles") && 2 * timed > count ? BASIS_CYCLES : BASIS_ONE_LOOP;
 }
 
 static void add_periods(struct loops *loops, const struct blocks *blocks)
@@ -331,11 +423,17 @@ struct loops *loops_new(const struct blocks *blocks)
 	struct walk walk = { .hops = hops, .blocks = blocks, .loops = loops, .tallies = tallies };
 
 	loops->stats = xcalloc(count, sizeof(*loops->stats));
-	loops->is_comparable = xcalloc(arrlenu(blocks->items), sizeof(bool));
+	loops->executions = xcalloc(arrlenu(blocks->items), sizeof(*loops->executions));
+	loops->basis = choose_basis(blocks->flow);
+	if (loops->basis == BASIS_CYCLES)
+		walk.paces = measure_paces(blocks);
 	array_for_each(id, blocks->flow->selection->samples)
 		if (blocks->flow->selection->profile->samples[*id].record_count)
 			walk_trace(&walk, *id);
-	find_comparable(&walk);
+	if (loops->basis == BASIS_ONE_LOOP)
+		keep_to_one_loop(&walk);
+	else
+		scale_executions(loops->executions, blocks);
 	add_periods(loops, blocks);
 	for (size_t loop = 0; loop < count; loop++) {
 		estimate_trips(&loops->stats[loop], &tallies[loop],
@@ -344,6 +442,7 @@ struct loops *loops_new(const struct blocks *blocks)
 		arrfree(tallies[loop].traces);
 	}
 	arrfree(walk.runs);
+	free(walk.paces);
 	return loops;
 }
 
@@ -353,6 +452,26 @@ void loops_free(struct loops *loops)
 		return;
 	loop_nest_free(loops->nest);
 	free(loops->stats);
-	free(loops->is_comparable);
+	free(loops->executions);
 	free(loops);
+}
+
+double loops_taken_percent(const struct loops *loops, const struct blocks *blocks, uint32_t object,
+			   uint64_t addr, struct odds odds)
+{
+	const struct loop_nest *nest = loops->nest;
+	uint32_t id = blocks_find(blocks, object, addr);
+	uint32_t loop = id == NO_ID ? NO_ID : nest->of_block[id];
+
+	if (loop != NO_ID && loops->stats[loop].exits && !isnan(loops->stats[loop].trips)) {
+		const struct block *block = &blocks->items[id];
+		uint32_t next = blocks_find(blocks, object, block->limit);
+
+		/* Every trip gets here, and then either starts the next or leaves. */
+		if (block->target == blocks->items[nest->loops[loop].header].start &&
+		    fabs(nest->frequency[id] - 1) < 1e-9 && next != NO_ID &&
+		    !loop_holds(nest, loop, next))
+			return 100 * (1 - 1 / loops->stats[loop].trips);
+	}
+	return odds.reached ? 100.0 * (double)odds.taken / (double)odds.reached : NAN;
 }

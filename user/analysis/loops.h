@@ -16,18 +16,30 @@ struct loop_stats {
 	bool is_lower_bound;	 /* no exit was seen */
 };
 
+/* How execution counts are kept from favouring slow code. */
+enum count_basis {
+	BASIS_ONE_LOOP, /* given only for what is seen within whole trips of the most-traced loop */
+	BASIS_CYCLES,	/* windows count in inverse proportion to the cycles that they take */
+	BASIS_BRANCHES, /* windows open by the count of branches, which favours nothing */
+};
+
 struct loops {
 	struct loop_nest *nest;
 	struct loop_stats *stats; /* for each loop of the nest */
 
-	/*
-	 * For each block, whether its `seen` stands as a relative execution count. In emulated
-	 * traces that holds only for what is seen within whole trips of the one most-traced
-	 * loop.
+	/* For each block, its relative execution count; NaN if that does not compare with others.
 	 */
-	bool *is_comparable;
+	double *executions;
+	enum count_basis basis;
 };
 
 struct loops *loops_new(const struct blocks *blocks);
 void loops_free(struct loops *loops);
 DEFINE_AUTO(loops)
+
+/*
+ * The percentage of its passes in which the conditional branch at an address is taken, given the
+ * odds in the records. Those overstate the jump that closes a short loop; its trips do not.
+ */
+double loops_taken_percent(const struct loops *loops, const struct blocks *blocks, uint32_t object,
+			   uint64_t addr, struct odds odds);

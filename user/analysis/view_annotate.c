@@ -62,6 +62,8 @@ struct annotation {
 	const struct profile *profile;
 	const struct view_options *options;
 	const struct flow *flow;
+	const struct blocks *blocks;
+	const struct loops *loops;
 	const struct listings *listings;
 	struct source_text *source; /* NULL unless source may be shown */
 	struct report *report;
@@ -299,7 +301,8 @@ static void fill_code(const struct annotation *view, struct cell *cells,
 	cells[TEXT] = text_cell(report_format(view->report, "  %s%s", cells[INSTRUCTION].text ?: "",
 					      seen_targets(view, instruction)));
 	if (instruction->branch_type == PERF_BR_COND && odds.reached >= MIN_PASSES)
-		cells[TAKEN] = percent_cell(odds.taken, odds.reached);
+		cells[TAKEN] = NUMBER_CELL(loops_taken_percent(
+			view->loops, view->blocks, view->object, instruction->addr, odds));
 }
 
 static void add_instruction(struct annotation *view, const struct listed_instruction *item,
@@ -345,7 +348,11 @@ static bool *choose_shown(const struct annotation *view, const struct listed_ins
 {
 	size_t count = arrlenu(list),
 	       whole = view->options->subject ? WHOLE_IF_NAMED : WHOLE_IF_HOT;
-	double percent = view_percent_limit(view->options, count > whole ? PERCENT_FOR_PEOPLE : 0);
+	struct view_options options = *view->options;
+
+	options.top = 0; /* which counts functions here, and so lifts no limit on instructions */
+
+	double percent = view_percent_limit(&options, count > whole ? PERCENT_FOR_PEOPLE : 0);
 	double least = percent / 100 * view->listing->weight.period;
 	bool *is_shown = xcalloc(count, sizeof(bool));
 	uint64_t hottest = 0;
@@ -434,13 +441,16 @@ int view_annotate(const struct selection *selection, const struct view_options *
 				 "no function with samples or code at hand is named like \"%s\"",
 				 options->subject);
 
-	AUTO(flow) *flow = flow_new(selection);
+	AUTO(blocks) *blocks = blocks_new(selection);
+	AUTO(loops) *loops = loops_new(blocks);
 	AUTO(source_text) *source =
 		options->with_source ? source_text_new(profile, options->user) : NULL;
 	struct annotation view = {
 		.profile = profile,
 		.options = options,
-		.flow = flow,
+		.flow = blocks->flow,
+		.blocks = blocks,
+		.loops = loops,
 		.listings = listings,
 		.source = source,
 		.report = report,
@@ -449,7 +459,7 @@ int view_annotate(const struct selection *selection, const struct view_options *
 	};
 	size_t shown = MIN(arrlenu(listings->items), view_row_limit(options, FUNCTIONS_FOR_PEOPLE));
 
-	report_branch_source(report, flow);
+	report_branch_source(report, blocks->flow);
 	for (size_t i = 0; i < shown; i++)
 		add_listing(&view, &listings->items[i]);
 	if (shown < arrlenu(listings->items))

@@ -28,6 +28,14 @@ static const struct column block_columns[] = {
 	{ NULL, "Source", COLUMN_SHRINK | COLUMN_CODE | COLUMN_BLANK_NULL },
 };
 
+static const char *const bias_notes[] = {
+	[BASIS_ONE_LOOP] =
+		"Traces start in proportion to time, so counts favour slow code: runs are given only within the hottest loop. Odds, trips and frequencies hold everywhere.",
+	[BASIS_CYCLES] =
+		"Counts of branches favour slow code; runs are corrected for that by the records' cycles.",
+	[BASIS_BRANCHES] = NULL,
+};
+
 const char *block_function_label(const struct profile *profile, const struct block *block)
 {
 	if (profile->functions[block->function].is_unnamed && !block->code)
@@ -63,7 +71,8 @@ static void add_block(struct report *report, struct table *table, const struct b
 		(struct cell[]){
 			NUMBER_CELL(selection_percent(selection, block->weight.period)),
 			COUNT_CELL(block->weight.samples),
-			loops->is_comparable[id] ? COUNT_CELL(block->seen) : NULL_CELL,
+			isnan(loops->executions[id]) ? NULL_CELL
+						     : COUNT_CELL(llround(loops->executions[id])),
 			has_records ? COUNT_CELL(block->seen) : NULL_CELL,
 			number_or_null(is_in_loop ? NAN : frequency),
 			number_or_null(is_in_loop ? frequency : NAN),
@@ -103,14 +112,8 @@ void report_blocks(struct report *report, const char *key, const struct blocks *
 	}
 	table->rows_cut = arrlenu(order) - arrlenu(table->rows);
 	report_how_to_record(report, blocks->flow);
-	if (blocks->flow->source == BRANCH_SOURCE_EMULATED)
-		report_add_note(
-			report,
-			"Traces start in proportion to time, so counts favour slow code: runs are given only within the hottest loop. Odds, trips and frequencies hold everywhere.");
-	if (blocks->flow->source == BRANCH_SOURCE_HARDWARE)
-		report_add_note(
-			report,
-			"Counts and runs favour slow code, unless the sampled event counts branches.");
+	if (blocks->flow->source != BRANCH_SOURCE_NONE && bias_notes[loops->basis])
+		report_add_note(report, "%s", bias_notes[loops->basis]);
 }
 
 int view_blocks(const struct selection *selection, const struct view_options *options,

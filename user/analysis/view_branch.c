@@ -17,6 +17,8 @@ struct branch_view {
 	const struct profile *profile;
 	const struct view_options *options;
 	const struct flow *flow;
+	const struct blocks *blocks;
+	const struct loops *loops;
 	struct report *report;
 	uint64_t *site_totals; /* for each branch, `fair` summed over all from its address */
 };
@@ -87,13 +89,17 @@ static void add_branch(const struct branch_view *view, struct table *table, uint
 	const struct branch *branch = &profile->branches[id];
 	const struct branch_counts *counts = &view->flow->branches[id];
 	const struct location *from = source_of(profile, id);
-	uint64_t reached = flow_odds(view->flow, from->object, from->addr).reached;
+	struct odds odds = { flow_odds(view->flow, from->object, from->addr).reached,
+			     counts->fair };
 	struct cell cells[ARRAY_SIZE(branch_columns)] = {
 		percent_cell(counts->count, view->flow->record_count),
 		COUNT_CELL(counts->count),
 		text_cell(branch_type_name(counts->type)),
 		text_cell(branch_type_abbreviation(counts->type)),
-		percent_cell(counts->fair, counts->type == PERF_BR_COND ? reached : 0),
+		number_or_null(counts->type == PERF_BR_COND
+				       ? loops_taken_percent(view->loops, view->blocks,
+							     from->object, from->addr, odds)
+				       : NAN),
 		percent_cell(counts->fair,
 			     branch_type_is_indirect(counts->type) ? view->site_totals[id] : 0),
 		counts->judged ? COUNT_CELL(counts->mispredicted) : NULL_CELL,
@@ -259,12 +265,13 @@ static void add_totals(const struct branch_view *view)
 	add_total(view, table, "crossing", "2 MiB", &totals.across_2m);
 }
 
-static void add_all_of_flow(const struct flow *flow, const struct view_options *options,
-			    struct report *report)
+static void add_all_of_flow(const struct blocks *blocks, const struct loops *loops,
+			    const struct view_options *options, struct report *report)
 {
+	const struct flow *flow = blocks->flow;
 	const struct profile *profile = flow->selection->profile;
 	AUTO_FREE uint64_t *site_totals = xcalloc(arrlenu(profile->branches), sizeof(uint64_t));
-	struct branch_view view = { profile, options, flow, report, site_totals };
+	struct branch_view view = { profile, options, flow, blocks, loops, report, site_totals };
 	AUTO_ARRAY struct branch_site *sites = list_sites(&view);
 
 	add_branches(&view);
@@ -359,7 +366,7 @@ int view_branch(const struct selection *selection, const struct view_options *op
 		blocks->flow->record_count ? BLOCKS_FOR_PEOPLE : BLOCKS_ALONE_FOR_PEOPLE;
 
 	report_branch_source(report, blocks->flow);
-	add_all_of_flow(blocks->flow, options, report);
+	add_all_of_flow(blocks, loops, options, report);
 	add_loops(report, blocks, loops, view_row_limit(options, LOOPS_FOR_PEOPLE));
 	report_blocks(report, "blocks", blocks, loops, view_row_limit(options, blocks_for_people),
 		      view_percent_limit(options, 0));
