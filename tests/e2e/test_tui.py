@@ -272,7 +272,7 @@ def test_pause_holds_the_display_but_not_the_recording(bpfprof):
         size = partial.stat().st_size
         wait_until(lambda: partial.stat().st_size > size, "the recording to grow")
     tui.press("2")
-    tui.wait_for("└ first")
+    tui.wait_for("[├└] first")
     assert sample_count(tui) == shown
     tui.press("p")
     wait_until(lambda: sample_count(tui) > shown, "the display to go on")
@@ -291,6 +291,31 @@ def test_code_branches_and_types_while_live(bpfprof):
     tui.press("Enter")
     tui.wait_for("LIVE[\\s\\S]*unsigned long: 8 bytes")
     tui.finish("q")
+
+
+def test_code_follows_a_call_and_comes_back(bpfprof):
+    bpfprof.run("-q", "--", bpfprof.build("split"), 0.3)
+    tui = Terminal(bpfprof, "--tui --annotate=sixty")
+    tui.wait_for("call leaf")
+    tui.press("/", "call l", "Enter", "Enter")
+    tui.wait_for(r"\[code\] +leaf[\s\S]*x = x \* 6364")
+    tui.press("Escape")
+    tui.wait_for(r"\[code\] +sixty")
+
+
+def test_a_cut_table_shows_more_on_request(bpfprof):
+    tui = browse(bpfprof, "--top 2")
+    tui.wait_for(r"… \d+ more", without="parse")
+    tui.press("End", "Enter")
+    tui.wait_for("parse")
+
+
+def test_blocked_time_is_another_event(bpfprof):
+    bpfprof.run("-q", "--off-cpu", "--", "sh", "-c", f"sleep 0.2; {bpfprof.build('split')} 0.1")
+    tui = Terminal(bpfprof, "--tui")
+    tui.wait_for(r"samples of (?!off-cpu)")
+    tui.press("e", "3", "/", "nanosleep", "Enter")
+    tui.wait_for(r"of off-cpu[\s\S]*% total .*nanosleep")
 
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])

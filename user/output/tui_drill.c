@@ -196,7 +196,7 @@ void drill_down(struct tui_state *state, UNUSED int direction)
 	const struct tui_page *page = state_page(state);
 	uint32_t node = state->tree ? state_node_at_cursor(state) : 0;
 
-	if (state->boxes)
+	if (state->tree && state->boxes)
 		zoom_flame(state);
 	else if (state->sheet->lines[page->cursor].kind == LINE_MORE)
 		show_more_rows(state);

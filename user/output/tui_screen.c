@@ -139,7 +139,7 @@ static void catch_fatal_signals(struct screen *screen)
 
 static void define_colours(void)
 {
-	for (short ink = 0; ink < INK_COUNT; ink++) {
+	for (int ink = 0; ink < INK_COUNT; ink++) {
 		struct colours colours = COLORS >= 256 ? looks[ink].of_256 : looks[ink].of_8;
 
 		init_pair(ink + 1, colours.text, colours.ground);
@@ -204,6 +204,10 @@ void screen_free(struct screen *screen)
 	if (!screen)
 		return;
 	if (screen->curses) {
+		/* A terminal with only one screen would print what follows over the last line. */
+		move(LINES - 1, 0);
+		clrtoeol();
+		refresh();
 		endwin();
 		delscreen(screen->curses);
 

@@ -41,8 +41,8 @@ struct view_part;
 typedef int tui_filler(struct tui_state *state, const struct view_part *part, struct error *err);
 
 struct tui_view {
-	enum tui_tab tab;
 	const char *name; /* among those of its tab */
+	enum tui_tab tab;
 	unsigned traits;
 	view_fn *add_tables; /* or NULL */
 	tui_filler *fill;    /* or NULL; runs after add_tables */
