@@ -3,34 +3,47 @@
 #include <sys/mman.h>
 
 enum {
-	RELEASE_AFTER_BYTES = 2 << 20,
+	/* Most records are read again, in their turn, before the cursor has gone this far past. */
+	KEPT_BYTES = 4 << 20,
+	RELEASE_AFTER_BYTES = 1 << 20,
 	/* A fault maps the neighbouring pages too, within an aligned block of this size. */
 	FAULT_AROUND_BYTES = 64 << 10,
+	/* A sample's fields and registers, and the innermost frames of its stack. */
+	PREFETCHED_BYTES = 1024,
+	CACHE_LINE_BYTES = 64,
 };
+
+static void release(const struct perf_cursor *cursor, size_t start, size_t end)
+{
+	start -= start % FAULT_AROUND_BYTES;
+	if (cursor->file->is_mapped)
+		madvise((void *)(cursor->file->data + start), end - start, MADV_DONTNEED);
+}
 
 void perf_cursor_release(struct perf_cursor *cursor)
 {
-	size_t start = cursor->touched_start - cursor->touched_start % FAULT_AROUND_BYTES;
+	release(cursor, 0, cursor->file->size);
+}
 
-	if (cursor->file->is_mapped && cursor->touched_bytes)
-		madvise((void *)(cursor->file->data + start), cursor->touched_end - start,
-			MADV_DONTNEED);
-	cursor->touched_bytes = 0;
+static void note_spent(struct perf_cursor *cursor, size_t start, size_t size)
+{
+	if (cursor->spent_bytes >= RELEASE_AFTER_BYTES) {
+		release(cursor, cursor->spent_start, cursor->spent_end);
+		cursor->spent_bytes = 0;
+	}
+	if (!cursor->spent_bytes)
+		cursor->spent_start = cursor->spent_end = start;
+	cursor->spent_start = MIN(cursor->spent_start, start);
+	cursor->spent_end = MAX(cursor->spent_end, start + size);
+	cursor->spent_bytes += size;
 }
 
 void perf_cursor_touch(struct perf_cursor *cursor, const struct framed_record *record)
 {
 	size_t start = (uintptr_t)record->bytes - (uintptr_t)cursor->file->data;
 
-	if (start >= cursor->file->size)
-		return;
-	if (cursor->touched_bytes >= RELEASE_AFTER_BYTES)
-		perf_cursor_release(cursor);
-	if (!cursor->touched_bytes)
-		cursor->touched_start = cursor->touched_end = start;
-	cursor->touched_start = MIN(cursor->touched_start, start);
-	cursor->touched_end = MAX(cursor->touched_end, start + record->header.size);
-	cursor->touched_bytes += record->header.size;
+	if (start < cursor->file->size && record->bytes + KEPT_BYTES < cursor->in.at)
+		note_spent(cursor, start, record->header.size);
 }
 
 enum framing perf_cursor_next(struct perf_cursor *cursor, struct framed_record *out)
@@ -39,7 +52,13 @@ enum framing perf_cursor_next(struct perf_cursor *cursor, struct framed_record *
 
 	if (framing != FRAMING_RECORD)
 		return framing;
-	perf_cursor_touch(cursor, out);
+
+	size_t start = out->bytes - cursor->file->data;
+	if (start >= KEPT_BYTES)
+		note_spent(cursor, start - KEPT_BYTES, out->header.size);
+	for (size_t at = CACHE_LINE_BYTES; at < MIN(out->header.size, PREFETCHED_BYTES);
+	     at += CACHE_LINE_BYTES)
+		__builtin_prefetch(out->bytes + at);
 
 	/* The formats of tracepoints follow their record, uncounted in its size. */
 	if (out->header.type == TOOL_RECORD_TRACING_DATA) {

@@ -59,7 +59,7 @@ static inline struct reader framed_record_body(const struct framed_record *recor
 struct perf_cursor {
 	const struct file_bytes *file;
 	struct reader in;
-	size_t touched_bytes, touched_start, touched_end; /* since pages were last given back */
+	size_t spent_bytes, spent_start, spent_end; /* read, and next to be given back */
 };
 
 enum framing perf_cursor_next(struct perf_cursor *cursor, struct framed_record *out);
@@ -67,5 +67,5 @@ enum framing perf_cursor_next(struct perf_cursor *cursor, struct framed_record *
 /* Notes that a record is being read again. One that is not in the file is passed over. */
 void perf_cursor_touch(struct perf_cursor *cursor, const struct framed_record *record);
 
-/* Gives back the pages read so far. They stay readable. */
+/* Gives back all the file's pages. They stay readable. */
 void perf_cursor_release(struct perf_cursor *cursor);
