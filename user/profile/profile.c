@@ -98,12 +98,6 @@ static uint32_t *find_slot(struct profile *profile, enum table_id table, const v
 {
 	struct idmap *map = &profile->index->by_key[table];
 
-	/* A stack node is its own key, which spares the hottest look-up a visit to the row. */
-	if (table == TABLE_STACKS) {
-		const struct stack_node *node = row;
-
-		return idmap_slot(map, idmap_pair(node->parent, node->location));
-	}
 	for (uint64_t key = hash_key(table, row);; key++) {
 		uint32_t *slot = idmap_slot(map, key);
 
@@ -122,14 +116,24 @@ static uint32_t append_row(struct profile *profile, enum table_id table, const v
 	return id;
 }
 
-uint32_t schema_add_row(struct profile *profile, enum table_id table, const void *row)
+static struct profile_index *index_of(struct profile *profile)
 {
-	if (!schema[table].fields[0].is_key)
-		return append_row(profile, table, row);
 	if (!profile->index)
 		profile->index = NEW(struct profile_index);
+	return profile->index;
+}
 
-	size_t *indexed = &profile->index->indexed[table];
+uint32_t schema_add_row(struct profile *profile, enum table_id table, const void *row)
+{
+	if (table == TABLE_STACKS) {
+		const struct stack_node *node = row;
+
+		return profile_add_stack(profile, node->parent, node->location);
+	}
+	if (!schema[table].fields[0].is_key)
+		return append_row(profile, table, row);
+
+	size_t *indexed = &index_of(profile)->indexed[table];
 	for (size_t count = schema_row_count(profile, table); *indexed < count; ++*indexed) {
 		uint32_t *slot = find_slot(profile, table, schema_row(profile, table, *indexed));
 
@@ -177,9 +181,43 @@ uint32_t profile_add_frame(struct profile *profile, const struct frame *frame)
 	return schema_add_row(profile, TABLE_FRAMES, frame);
 }
 
+static struct idmap *stack_index(struct profile *profile)
+{
+	struct profile_index *index = index_of(profile);
+	struct idmap *map = &index->by_key[TABLE_STACKS];
+
+	for (size_t *id = &index->indexed[TABLE_STACKS]; *id < arrlenu(profile->stacks); ++*id) {
+		const struct stack_node *node = &profile->stacks[*id];
+
+		if ((uint32_t)(node->parent + 1) != *id) {
+			uint32_t *slot = idmap_slot(map, idmap_pair(node->parent, node->location));
+
+			*slot = MIN(*slot, *id);
+		}
+	}
+	return map;
+}
+
+/*
+ * The hottest look-up. A stack's new frames are added together, so most nodes come right after
+ * their parents, where they are found without being in the index. The first root is node 0.
+ */
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t location)
 {
-	return schema_add_row(profile, TABLE_STACKS, &(struct stack_node){ parent, location });
+	uint32_t next = parent + 1, count = arrlenu(profile->stacks);
+
+	if (next < count) {
+		const struct stack_node *node = &profile->stacks[next];
+		uint32_t id =
+			node->parent == parent && node->location == location
+				? next
+				: idmap_get(stack_index(profile), idmap_pair(parent, location));
+
+		if (id != NO_ID)
+			return id;
+	}
+	arrput(profile->stacks, ((struct stack_node){ parent, location }));
+	return count;
 }
 
 uint32_t profile_add_branch(struct profile *profile, const struct branch *branch)
