@@ -6,6 +6,7 @@
 
 #include <cmocka.h>
 
+#include "base/array.h"
 #include "bpf/abi.h"
 #include "capture/op_table.h"
 
@@ -49,6 +50,25 @@ static void a_function_is_finished_but_its_callees_wait_for_budget(void **state)
 	assert_true(is_indexed(&f->table, 0x15) && is_indexed(&f->table, 0x20));
 	assert_false(is_indexed(&f->table, 0x30) || is_indexed(&f->table, 1));
 	assert_int_equal(op_table_explore(&f->table, &f->code, 2, 100), 0);
+}
+
+static void a_sweep_finds_jump_table_cases_and_pointers(void **state)
+{
+	struct fixture *f = *state;
+	/* 0: jmp *%rax; ret; ret; call 0x20; ret.  0x20: jmp *0x100(%rip). */
+	static const uint8_t function[] = { 0xff, 0xe0, RET, RET, 0xe8, 0x17, 0, 0, 0, RET };
+	static const uint8_t stub[] = { 0xff, 0x25, 0, 1, 0, 0 };
+
+	memcpy(f->bytes, function, sizeof(function));
+	memcpy(f->bytes + 0x20, stub, sizeof(stub));
+	op_table_explore(&f->table, &f->code, 0, 100);
+	assert_true(op_table_lacks(&f->table, &f->code, 4));
+
+	op_table_sweep(&f->table, &f->code, 0, sizeof(function));
+	assert_true(is_indexed(&f->table, 3) && is_indexed(&f->table, 4));
+	assert_false(is_indexed(&f->table, 5) || is_indexed(&f->table, sizeof(function)));
+	assert_int_equal(arrlenu(f->table.pointers), 1);
+	assert_int_equal(f->table.pointers[0], 0x126);
 }
 
 static void code_jumps_into_each_new_page(void **state)
@@ -121,6 +141,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		TEST(a_function_is_finished_but_its_callees_wait_for_budget),
+		TEST(a_sweep_finds_jump_table_cases_and_pointers),
 		TEST(code_jumps_into_each_new_page),
 		TEST(a_cut_instruction_ends_the_trace),
 		TEST(a_full_table_says_so_and_stays_whole),

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/idmap.h"
 #include "capture/emulator_program.h"
+#include "process/procfs.h"
 
 enum {
 	/* The table takes 24 bytes an operation. Fewer traces call for less code. */
@@ -18,6 +19,7 @@ enum {
 	SAVED_ALLOWANCE = 1 << 15,
 	ALLOWANCE_PER_MS = 512, /* if all samples are traced */
 
+	MAX_SWEPT_BYTES = 1 << 16,
 	FRAMES_FOLLOWED = 3,
 	LOAD_DELAY_MS = 50, /* loading takes about as long, which a shorter run would not repay */
 	MIN_TRACES_TO_JUDGE = 32,
@@ -89,11 +91,18 @@ static struct trace_span span_of(struct code_feed *feed, const struct object *ob
 	return feed->spans[index];
 }
 
+struct process {
+	struct address_space *space;
+	pid_t tid;
+};
+
 /* An instruction, and the segment around it, whose addresses are places. */
 struct located_code {
 	struct x86_code segment;
 	struct trace_span span;
 	uint32_t place;
+	struct object *object;
+	uint64_t object_addr, runtime_addr;
 };
 
 static bool locate(struct code_feed *feed, struct address_space *space, uint64_t runtime_addr,
@@ -119,6 +128,9 @@ static bool locate(struct code_feed *feed, struct address_space *space, uint64_t
 					  .size = MIN(size, segment.size),
 					  .addr = out->span.base + segment.file_offset };
 	out->place = out->segment.addr + (addr - segment.addr);
+	out->object = mapping->object;
+	out->object_addr = addr;
+	out->runtime_addr = runtime_addr;
 	return out->span.size;
 }
 
@@ -144,12 +156,52 @@ static void publish_file(struct code_feed *feed, const struct located_code *code
 		feed->table->is_full = true;
 }
 
-static void explore(struct code_feed *feed, const struct located_code *code, size_t budget)
+static void spend(struct code_feed *feed, size_t instructions)
 {
-	size_t count = op_table_explore(feed->table, &code->segment, code->place, budget);
+	feed->instructions += instructions;
+	feed->allowance -= (int64_t)instructions;
+}
 
-	feed->instructions += count;
-	feed->allowance -= (int64_t)count;
+/* Guesses at what will run must leave time and room for the code that is seen to run. */
+static bool may_guess(const struct code_feed *feed)
+{
+	return feed->allowance > SAVED_ALLOWANCE / 2 &&
+	       feed->table->count < feed->table->capacity / 2;
+}
+
+/* Where PLT stubs lead is known only to the process. A stale or unread pointer costs a guess. */
+static void follow_pointers(struct code_feed *feed, struct process process,
+			    const struct located_code *origin)
+{
+	AUTO_ARRAY uint64_t *pointers = TAKE(feed->table->pointers);
+
+	array_for_each(place, pointers) {
+		uint64_t target, runtime_addr = origin->runtime_addr + (*place - origin->place);
+		struct located_code code;
+
+		if (!may_guess(feed) || procfs_read_memory(process.tid, runtime_addr, &target,
+							   sizeof(target)) != sizeof(target))
+			break;
+		if (locate(feed, process.space, target, &code))
+			spend(feed, op_table_explore(feed->table, &code.segment, code.place, 1));
+	}
+	arrclear(feed->table->pointers);
+}
+
+static void explore(struct code_feed *feed, struct process process, const struct located_code *code,
+		    size_t budget)
+{
+	struct symbol function;
+
+	if (!op_table_lacks(feed->table, &code->segment, code->place))
+		return;
+	spend(feed, op_table_explore(feed->table, &code->segment, code->place, budget));
+	if (may_guess(feed) && object_symbol(code->object, code->object_addr, &function) &&
+	    function.size <= MAX_SWEPT_BYTES)
+		spend(feed, op_table_sweep(feed->table, &code->segment,
+					   code->place - (code->object_addr - function.start),
+					   function.size));
+	follow_pointers(feed, process, code);
 }
 
 /* However much code the target runs, translating it takes a bounded share of our time. */
@@ -163,34 +215,36 @@ static void raise_allowance(struct code_feed *feed, uint64_t time_ns)
 	feed->allowance_ms = now_ms;
 }
 
-static void follow_miss(struct code_feed *feed, struct address_space *space,
+static void follow_miss(struct code_feed *feed, struct process process,
 			const struct branch_part *trace)
 {
 	struct located_code code;
 
 	feed->traces_left_out += feed->table->is_full;
-	if (!locate(feed, space, trace->stop_addr, &code))
+	if (!locate(feed, process.space, trace->stop_addr, &code))
 		return;
 	if (feed->allowance > -SAVED_ALLOWANCE)
-		explore(feed, &code, MISS_BUDGET);
+		explore(feed, process, &code, MISS_BUDGET);
 	publish_file(feed, &code, trace);
 }
 
 /* Later traces will start where samples fall, and return into the same callers. */
-static void follow_stack(struct code_feed *feed, struct address_space *space,
+static void follow_stack(struct code_feed *feed, struct process process,
 			 const struct raw_sample *sample)
 {
 	struct located_code code;
 
 	for (uint32_t i = 0; i < MIN(sample->user_depth, FRAMES_FOLLOWED) && feed->allowance > 0;
 	     i++)
-		if (locate(feed, space, sample->user_chain[i], &code))
-			explore(feed, &code, FRAME_BUDGET);
+		if (locate(feed, process.space, sample->user_chain[i], &code))
+			explore(feed, process, &code, FRAME_BUDGET);
 }
 
 void code_feed_take(struct code_feed *feed, struct address_space *space, const struct event *sample,
 		    const struct branch_part *trace)
 {
+	struct process process = { space, (pid_t)sample->task.tid };
+
 	if (!feed->first_sample_ns)
 		feed->first_sample_ns = sample->time_ns;
 	if (trace && sample->time_ns > feed->first_sample_ns + LOAD_DELAY_MS * NS_PER_MS)
@@ -200,9 +254,9 @@ void code_feed_take(struct code_feed *feed, struct address_space *space, const s
 	feed->blind_traces += trace && trace->end == TRACE_UNREADABLE && !trace->count;
 	raise_allowance(feed, sample->time_ns);
 	if (trace && trace->end == TRACE_NOT_DECODED)
-		follow_miss(feed, space, trace);
+		follow_miss(feed, process, trace);
 	if (!feed->table->is_full)
-		follow_stack(feed, space, &sample->sample);
+		follow_stack(feed, process, &sample->sample);
 }
 
 void code_feed_describe(const struct code_feed *feed, struct capture_info *info)

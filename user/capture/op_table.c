@@ -24,6 +24,7 @@ void op_table_clear(struct op_table *table)
 {
 	idmap_clear(&table->page_numbers);
 	arrfree(table->pages);
+	arrfree(table->pointers);
 }
 
 bool op_table_new_span(struct op_table *table, uint64_t size, struct trace_span *out)
@@ -93,6 +94,13 @@ static void add_target(struct frontier *frontier, const struct x86_instruction *
 		arrput(frontier->functions, instruction->target);
 }
 
+static bool is_through_fixed_pointer(const struct x86_instruction *instruction)
+{
+	return (instruction->flow == FLOW_INDIRECT_JUMP ||
+		instruction->flow == FLOW_INDIRECT_CALL) &&
+	       instruction->decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE;
+}
+
 /* Appends one instruction's operations, and queues where it leads. Returns its length, or 0. */
 static uint32_t translate_at(struct op_table *table, const struct x86_code *code, uint32_t place,
 			     struct frontier *frontier)
@@ -108,6 +116,9 @@ static uint32_t translate_at(struct op_table *table, const struct x86_code *code
 	table->count += translate_instruction(&instruction, &table->ops[table->count]);
 	if (instruction.target)
 		add_target(frontier, &instruction);
+	else if (is_through_fixed_pointer(&instruction))
+		arrput(table->pointers,
+		       place + instruction.length + instruction.decoded.raw.disp.value);
 	switch (instruction.flow) {
 	case FLOW_INDIRECT_JUMP: /* the cases of a jump table tend to follow it */
 		arrput(frontier->near, place + instruction.length);
@@ -121,7 +132,7 @@ static uint32_t translate_at(struct op_table *table, const struct x86_code *code
 	}
 }
 
-static bool needs_translation(struct op_table *table, const struct x86_code *code, uint64_t place)
+bool op_table_lacks(struct op_table *table, const struct x86_code *code, uint64_t place)
 {
 	return place - code->addr < code->size && !is_marked(marks_of(table, place), place);
 }
@@ -163,11 +174,24 @@ static size_t translate_function(struct op_table *table, const struct x86_code *
 {
 	size_t count = 0;
 
+	table->count = MAX(table->count, TRACE_FIRST_POSITION);
 	arrclear(frontier->near);
 	arrput(frontier->near, place);
 	for (size_t i = 0; i < arrlenu(frontier->near) && count < MAX_FUNCTION_INSTRUCTIONS; i++)
-		if (needs_translation(table, code, frontier->near[i]))
+		if (op_table_lacks(table, code, frontier->near[i]))
 			count += translate_run(table, code, frontier->near[i], frontier);
+	return count;
+}
+
+static size_t translate_callees(struct op_table *table, const struct x86_code *code,
+				struct frontier *frontier, size_t budget)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < arrlenu(frontier->functions) && count < budget; i++)
+		count += translate_function(table, code, frontier->functions[i], frontier);
+	arrfree(frontier->near);
+	arrfree(frontier->functions);
 	return count;
 }
 
@@ -175,15 +199,21 @@ size_t op_table_explore(struct op_table *table, const struct x86_code *code, uin
 			size_t budget)
 {
 	struct frontier frontier = { 0 };
+
+	arrput(frontier.functions, place);
+	return translate_callees(table, code, &frontier, budget);
+}
+
+size_t op_table_sweep(struct op_table *table, const struct x86_code *code, uint64_t start,
+		      uint64_t size)
+{
+	struct frontier frontier = { 0 };
+	struct x86_instruction instruction;
 	size_t count = 0;
 
-	if (!needs_translation(table, code, place))
-		return 0;
-	table->count = MAX(table->count, TRACE_FIRST_POSITION);
-	arrput(frontier.functions, place);
-	for (size_t i = 0; i < arrlenu(frontier.functions) && count < budget; i++)
-		count += translate_function(table, code, frontier.functions[i], &frontier);
-	arrfree(frontier.near);
-	arrfree(frontier.functions);
-	return count;
+	for (uint64_t place = start; place - start < size && place - code->addr < code->size &&
+				     x86_decode_flow(code, place, &instruction);
+	     place += instruction.length)
+		count += translate_function(table, code, place, &frontier);
+	return count + translate_callees(table, code, &frontier, count);
 }

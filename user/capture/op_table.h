@@ -18,6 +18,9 @@ struct op_table {
 	uint32_t used_places;
 	bool is_full; /* some code has been left out for want of room */
 
+	/* Places of the pointers, such as GOT entries, through which new code jumps or calls. */
+	uint64_t *pointers; /* growable array, which the caller empties */
+
 	/* Which places are translated. Asking the index would miss the cache each time. */
 	struct idmap page_numbers;
 	struct page_marks *pages; /* growable array */
@@ -36,3 +39,13 @@ bool op_table_new_span(struct op_table *table, uint64_t size, struct trace_span 
  */
 size_t op_table_explore(struct op_table *table, const struct x86_code *code, uint32_t place,
 			size_t budget);
+
+/*
+ * Translates all of a function whose bounds are known, and so the cases of its jump tables too.
+ * Then as much again of what it calls. Returns how many instructions.
+ */
+size_t op_table_sweep(struct op_table *table, const struct x86_code *code, uint64_t start,
+		      uint64_t size);
+
+/* Whether a place lies in `code` and has not been translated. */
+bool op_table_lacks(struct op_table *table, const struct x86_code *code, uint64_t place);
