@@ -105,7 +105,7 @@ static int measure(uint32_t interval, char *const *command, struct error *err)
 {
 	AUTO_FD int nowhere = open("/dev/null", O_RDWR | O_CLOEXEC);
 	AUTO_FD int stats = bpf_enable_stats(BPF_STATS_RUN_TIME);
-	struct child_config launch = { command, NULL, nowhere, nowhere, STDERR_FILENO };
+	struct child_config launch = { .command = command, .stdout_fd = nowhere };
 	AUTO(object_set) *objects = object_set_new(&(struct object_search){ 0 });
 	AUTO(child) *child = NULL;
 	AUTO(recorder) *recorder = NULL;
