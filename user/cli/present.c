@@ -69,6 +69,8 @@ static int write_profile(const struct invocation *call, const struct selection *
 		return format->write_page(selection, call->options->view->add_tables, &shape, out,
 					  err);
 	view_summary(selection, report);
+	if (out == stdout && shape.is_for_people)
+		arrclear(report->notes); /* the profile's own, which go to standard error */
 	if (call->options->view->add_tables(selection, &shape, report, err) < 0)
 		return -1;
 	return format->write_report(report, out, err);
@@ -150,7 +152,12 @@ int present(const struct invocation *call, struct profile *profile, struct error
 		access_fetch(profile, &call->search);
 	if (selection_new(profile, &options->filter, &selection, err) < 0)
 		return -1;
-	return show(call, (struct content){ .selection = selection }, err);
+
+	int result = show(call, (struct content){ .selection = selection }, err);
+	array_for_each(fact, profile->facts)
+		if (!fact->name)
+			log_note("%s", profile_string(profile, fact->value));
+	return result;
 }
 
 int present_diff(const struct invocation *call, const struct diff *diff, struct error *err)
