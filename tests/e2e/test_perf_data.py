@@ -43,7 +43,7 @@ def test_stack_dumps_of_a_32_bit_program(bpfprof):
 def test_build_ids_in_the_mappings_need_no_note(bpfprof):
     path = record_split(bpfprof, options=DWARF + ["--buildid-mmap"], pipe=True)
     assert_split_is_whole(bpfprof.folded("-i", path))
-    assert "assumed unchanged" not in bpfprof.run("-i", path, "--info").stdout
+    assert "assumed unchanged" not in bpfprof.run("-i", path, "--info").stderr
 
 
 def test_reads_standard_input(bpfprof):
@@ -105,8 +105,25 @@ def test_the_file_of_a_killed_perf_opens(bpfprof):
     os.killpg(perf.pid, signal.SIGKILL)
     perf.wait()
     assert_split_is_whole(bpfprof.folded("-i", path))
-    result = bpfprof.run("-i", path)
-    assert "truncated" in result.stdout + result.stderr
+    for output in ([], ["--samples"], ["--format", "folded"], ["--format", "csv"]):
+        result = bpfprof.run("-i", path, *output)
+        assert "truncated" in result.stderr and "truncated" not in result.stdout
+    assert any("truncated" in note for note in bpfprof.json("-i", path)["notes"])
+    assert not bpfprof.run("-q", "-i", path, "--format", "csv").stderr
+
+
+def test_a_pipe_from_this_boot_has_the_kernels_names(bpfprof):
+    path = perf_tool.record(bpfprof, "dd", "if=/dev/zero", "of=/dev/null", "count=200000",
+                            options=["-g"], pipe=True)
+    kernel = [name for stack in bpfprof.folded("-i", path) for name in stack.split(";")
+              if name.endswith("_[k]")]
+    if not kernel:
+        pytest.skip("the kernel may not be sampled")
+    assert "do_syscall_64_[k]" in kernel
+
+    release = os.uname().release.encode()
+    path.write_bytes(path.read_bytes().replace(release, b"0" + release[1:]))
+    assert percent_with(bpfprof.folded("-i", path), "do_syscall_64") == 0
 
 
 def test_info_tells_of_the_recording(bpfprof):

@@ -163,7 +163,8 @@ static void read_contents(struct perf_header *header, struct capture_info *info,
 		capture_info_add_fact(info, "host", header->host);
 		break;
 	case FEATURE_KERNEL:
-		capture_info_add_fact(info, "kernel", read_text(&in));
+		header->release = read_text(&in);
+		capture_info_add_fact(info, "kernel", header->release);
 		break;
 	case FEATURE_VERSION:
 		read_version(info, read_text(&in));

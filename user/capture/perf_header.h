@@ -33,8 +33,8 @@ struct perf_header {
 	struct intern *build_id_paths;
 	struct build_id *build_ids; /* growable array, by the id of the path */
 
-	const char *host;	   /* NULL if not known */
-	uint64_t clock_to_unix_ns; /* added to a sample's time; 0 if not known */
+	const char *host, *release; /* NULL if not known */
+	uint64_t clock_to_unix_ns;  /* added to a sample's time; 0 if not known */
 };
 
 bool perf_header_has_magic(const struct file_bytes *file);

@@ -146,6 +146,22 @@ static void place_user_code(struct recorded_maps *maps, const struct perf_mmap *
 	}
 }
 
+/* Pipe mode gives no build id. Our kernel is the one if host, release and address all agree. */
+static struct build_id id_if_running(const struct recorded_maps *maps, uint64_t text_addr)
+{
+	struct utsname system;
+	uint64_t offset;
+
+	if (maps->origin != ORIGIN_HERE || !maps->header->release || uname(&system) < 0 ||
+	    strcmp(maps->header->release, system.release) != 0)
+		return (struct build_id){ 0 };
+
+	const struct object_info *running =
+		object_info(object_set_live_kernel(maps->objects, text_addr, &offset));
+	return !offset && strcmp(running->path, KERNEL_PATH) == 0 ? running->build_id
+								  : (struct build_id){ 0 };
+}
+
 /* The kernel proper is named after a symbol at its start, whose address is given as the offset. */
 static void place_kernel_code(struct recorded_maps *maps, const struct perf_mmap *mmap,
 			      struct mapping *mapping)
@@ -161,6 +177,8 @@ static void place_kernel_code(struct recorded_maps *maps, const struct perf_mmap
 		if (!mapping->start) {
 			mapping->end = UINT64_MAX;
 			id.size = 0;
+		} else if (!id.size) {
+			id = id_if_running(maps, mapping->start);
 		}
 	} else if (!mapping->start) {
 		mapping->end = 0;
