@@ -40,8 +40,7 @@ SHARED_INLINE bool cursor_reg(const struct unwind_cursor *cursor, __u32 reg, __u
 
 /* Finds the caller's value of `reg`. */
 SHARED_INLINE bool recover(const struct unwind_cursor *cursor, struct stack_memory *memory,
-			   __u64 cfa, __u32 word_size, __u32 reg, __u32 place, __s64 offset,
-			   __u64 *value)
+			   __u64 cfa, __u32 reg, __u32 place, __s64 offset, __u64 *value)
 {
 	__u64 base = cfa;
 
@@ -52,7 +51,7 @@ SHARED_INLINE bool recover(const struct unwind_cursor *cursor, struct stack_memo
 		    !cursor_reg(cursor, place == PLACE_AT_SP ? CPU_SP : CPU_BP, &base))
 			return false;
 	}
-	return stack_read(memory, base + offset, word_size, value);
+	return stack_read(memory, base + offset, cursor->word_size, value);
 }
 
 SHARED_INLINE enum stack_end enter_caller(struct unwind_cursor *cursor, __u64 ip, __u64 sp,
@@ -68,7 +67,7 @@ SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
 					  const struct unwind_rule *rule,
 					  struct stack_memory *memory)
 {
-	__u32 word_size = cursor->word_size, known = REG_BIT(CPU_SP);
+	__u32 known = REG_BIT(CPU_SP);
 	__u64 cfa, ip, bp = 0, bx = 0;
 
 	if (rule->flags & UNWIND_CLONE && cursor_reg(cursor, CPU_AX, &cfa) && cfa == 0)
@@ -77,17 +76,17 @@ SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
 		return STACK_UNSUPPORTED;
 	cfa += rule->cfa_offset;
 	if (rule->flags & UNWIND_DEREF) {
-		if (!stack_read(memory, cfa, word_size, &cfa))
+		if (!stack_read(memory, cfa, cursor->word_size, &cfa))
 			return STACK_UNREADABLE;
 		cfa += rule->cfa_addend;
 	}
 
 	/* In the order that compilers lay them out, so that a page is read only once. */
-	if (recover(cursor, memory, cfa, word_size, CPU_BX, rule->bx_place, rule->bx_offset, &bx))
+	if (recover(cursor, memory, cfa, CPU_BX, rule->bx_place, rule->bx_offset, &bx))
 		known |= REG_BIT(CPU_BX);
-	if (recover(cursor, memory, cfa, word_size, CPU_BP, rule->bp_place, rule->bp_offset, &bp))
+	if (recover(cursor, memory, cfa, CPU_BP, rule->bp_place, rule->bp_offset, &bp))
 		known |= REG_BIT(CPU_BP);
-	if (!recover(cursor, memory, cfa, word_size, CPU_SP, rule->ra_place, rule->ra_offset, &ip))
+	if (!recover(cursor, memory, cfa, CPU_SP, rule->ra_place, rule->ra_offset, &ip))
 		return rule->ra_place == PLACE_IN_REG ? STACK_UNSUPPORTED : STACK_UNREADABLE;
 
 	cursor->state.regs[CPU_BX] = bx;
