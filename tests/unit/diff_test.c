@@ -73,10 +73,12 @@ static void assert_samples(const struct sides *sides, const char *name, uint64_t
 
 static long percent_ratio(const struct sides *sides, const char *name)
 {
-	const struct weight *self = pair_named(sides, name)->self;
+	const struct function_pair *pair = pair_named(sides, name);
 
-	return lround(100 * diff_cost(sides->diff, NEW, self[NEW]) /
-		      diff_cost(sides->diff, OLD, self[OLD]));
+	if (!pair)
+		return -1;
+	return lround(100 * diff_cost(sides->diff, NEW, pair->self[NEW]) /
+		      diff_cost(sides->diff, OLD, pair->self[OLD]));
 }
 
 static void suffixes_and_object_names_do_not_matter(UNUSED void **state)

@@ -7,7 +7,7 @@
 
 /* Before the data: the chance that a function really changed, and by about how much. */
 #define CHANGE_CHANCE 0.15
-#define CHANGE_VARIANCE 0.25
+#define CHANGE_VARIANCE 0.5
 
 /* No agreement among functions makes a shift of more standard deviations than this drift. */
 #define MAX_SHIFT 3.0

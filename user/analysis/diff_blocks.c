@@ -197,17 +197,12 @@ static double overlap(const struct print *print, const struct print *with)
 	return (double)tokens_shared(print->tokens, with->tokens) / (double)arrlenu(print->tokens);
 }
 
-static bool have_same_code(const struct print *a, const struct print *b)
-{
-	return a->shape && a->shape == b->shape;
-}
-
 /* 0 if they are no match. Instructions, heat and order tell apart the blocks of one line. */
 static double score_match(const struct matcher *matcher, const uint32_t ids[SIDE_COUNT])
 {
 	const struct print *old = &matcher->prints[OLD][ids[OLD]],
 			   *new = &matcher->prints[NEW][ids[NEW]];
-	bool is_same_code = have_same_code(old, new);
+	bool is_same_code = old->shape && old->shape == new->shape;
 	double costs[SIDE_COUNT];
 
 	if (fmax(overlap(old, new), overlap(new, old)) < min_overlap[new->basis] &&
@@ -248,10 +243,7 @@ static void find_matches(const struct matcher *matcher, enum side side,
 	}
 }
 
-/*
- * A block left without a partner joins the pair that holds most of it: it is a copy or a part. So
- * does an unedited twin, since a compiler that merges equal blocks names the line of any of them.
- */
+/* A block left without a partner joins the pair that holds most of it: it is a copy or a part. */
 static void join_if_contained(struct matcher *matcher, const uint32_t ids[SIDE_COUNT],
 			      enum side side)
 {
@@ -263,7 +255,7 @@ static void join_if_contained(struct matcher *matcher, const uint32_t ids[SIDE_C
 	if (pair == NO_ID || *pair_slot(matcher, side, ids[side]) != NO_ID ||
 	    !has_run(block_at(matcher, side, ids[side])))
 		return;
-	if (overlap(print, holder) >= 0.5 || (have_same_code(print, holder) && !print->is_edited))
+	if (overlap(print, holder) >= 0.5)
 		enlist(matcher, side, ids[side], pair);
 }
 
@@ -288,6 +280,65 @@ static void pair_by_likeness(struct matcher *matcher)
 	array_for_each(match, matches)
 		for_each_side(side)
 			join_if_contained(matcher, match->items, side);
+}
+
+/* A set, to be freed; empty unless the block's lines are known, unedited, and of enough code. */
+static uint64_t *unedited_grams(const struct matcher *matcher, enum side side, uint32_t id)
+{
+	const struct block *block = block_at(matcher, side, id);
+	const struct print *print = &matcher->prints[side][id];
+
+	if (print->basis != BASIS_LINES || print->is_edited || print->length < MIN_TELLING_LENGTH)
+		return NULL;
+
+	AUTO_ARRAY uint32_t *shapes = shape_list(matcher->diff->sides[side].profile, block->code,
+						 block->start, block->limit);
+	uint64_t *grams = shape_grams(shapes, symbol_pair(matcher, side, id));
+	tokens_settle(grams);
+	return grams;
+}
+
+static void join_likest(struct matcher *matcher, enum side side, uint32_t id,
+			const struct likeness_index *index)
+{
+	enum side other = other_side(side);
+	AUTO_ARRAY uint64_t *grams = unedited_grams(matcher, side, id);
+	AUTO_ARRAY uint32_t *candidates = likeness_index_find(index, grams);
+
+	if (!candidates)
+		return;
+
+	AUTO_ARRAY uint64_t *likest = unedited_grams(matcher, other, candidates[0]);
+	if (tokens_likeness(grams, likest) < 0.5)
+		return;
+	if (*pair_slot(matcher, other, candidates[0]) == NO_ID)
+		enlist(matcher, other, candidates[0], add_pair(matcher, BASIS_LINES));
+	enlist(matcher, side, id, *pair_slot(matcher, other, candidates[0]));
+}
+
+/*
+ * A compiler that merges equal blocks names the line of any one of them, and another in the next
+ * build. So an unedited block whose lines led nowhere is looked for by its instructions.
+ */
+static void pair_merged_blocks(struct matcher *matcher, enum side side)
+{
+	enum side other = other_side(side);
+	AUTO(likeness_index) *index = likeness_index_new();
+	AUTO_FREE bool *has_strays = xcalloc(arrlenu(matcher->diff->pairs), sizeof(bool));
+
+	array_for_each(id, matcher->hot[side])
+		has_strays[symbol_pair(matcher, side, *id)] |=
+			*pair_slot(matcher, side, *id) == NO_ID;
+	array_for_each(id, matcher->hot[other]) {
+		AUTO_ARRAY uint64_t *grams = has_strays[symbol_pair(matcher, other, *id)]
+						     ? unedited_grams(matcher, other, *id)
+						     : NULL;
+
+		likeness_index_add(index, *id, grams);
+	}
+	array_for_each(id, matcher->hot[side])
+		if (*pair_slot(matcher, side, *id) == NO_ID)
+			join_likest(matcher, side, *id, index);
 }
 
 /* Whether the other side is known to lack a block, as opposed to not having saved it. */
@@ -426,6 +477,8 @@ int diff_blocks_new(const struct diff *diff, const struct identity *user, struct
 	for_each_side(side)
 		pair_by_address(&matcher, side);
 	pair_by_likeness(&matcher);
+	for_each_side(side)
+		pair_merged_blocks(&matcher, side);
 	for_each_side(side)
 		list_lone_blocks(&matcher, side);
 	array_for_each(pair, result->pairs)

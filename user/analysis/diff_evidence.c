@@ -20,6 +20,7 @@ struct evidence {
 	struct diff *diff;
 	struct experiment experiment; /* its functions are those of the ranking */
 	uint32_t *series_of_pair;
+	double *samples_of_pair;
 	struct run_tally *tallies;
 };
 
@@ -37,9 +38,7 @@ static struct series *series_of(const struct evidence *evidence, uint32_t pair)
 /* Of its samples on both sides. */
 static double part_of_pair(const struct evidence *evidence, uint32_t pair, uint64_t samples)
 {
-	const struct weight *self = evidence->diff->pairs[pair].self;
-
-	return (double)samples / ((double)self[OLD].samples + (double)self[NEW].samples);
+	return (double)samples / evidence->samples_of_pair[pair];
 }
 
 static bool is_worth_decoding(const struct diff *diff, enum side side,
@@ -109,6 +108,7 @@ static void tally_samples(struct evidence *evidence, enum side side,
 
 		if (!sample->count)
 			continue;
+		evidence->samples_of_pair[from->pair_of_sample[i]] += (double)sample->count;
 
 		struct series *both[] = { series_of(evidence, from->pair_of_sample[i]),
 					  &evidence->experiment.total };
@@ -282,7 +282,7 @@ static void read_code(struct evidence *evidence)
 	find_stalls(evidence, OLD, old_sites);
 	find_stalls(evidence, NEW, new_sites);
 	find_code_changes(diff, (struct site *[]){ old_sites, new_sites });
-	for (size_t i = 0; i < arrlenu(diff->ranking); i++) {
+	for (size_t i = 0; i < arrlenu(evidence->experiment.functions); i++) {
 		const struct function_pair *pair = &diff->pairs[diff->ranking[i]];
 		enum side side = pair->functions[NEW] == NO_ID ? OLD : NEW;
 		struct series *series = &evidence->experiment.functions[i];
@@ -301,6 +301,7 @@ static void make_series(struct evidence *evidence)
 	       runs = experiment->run_counts[OLD] + experiment->run_counts[NEW];
 
 	evidence->series_of_pair = xcalloc(arrlenu(evidence->diff->pairs), sizeof(uint32_t));
+	evidence->samples_of_pair = xcalloc(arrlenu(evidence->diff->pairs), sizeof(double));
 	evidence->tallies = xcalloc(count + 1, runs * sizeof(struct run_tally));
 	for (size_t i = 0; i <= count; i++) {
 		struct run_tally *first = &evidence->tallies[i * runs];
@@ -353,7 +354,7 @@ void diff_judge(struct diff *diff)
 
 	diff->drift = noise_judge(experiment);
 	diff->total = experiment->total.change;
-	for (size_t i = 0; i < arrlenu(diff->ranking); i++) {
+	for (size_t i = 0; i < arrlenu(experiment->functions); i++) {
 		struct function_pair *pair = &diff->pairs[diff->ranking[i]];
 
 		pair->change = experiment->functions[i].change;
@@ -361,5 +362,6 @@ void diff_judge(struct diff *diff)
 	}
 	arrfree(experiment->functions);
 	free(evidence.series_of_pair);
+	free(evidence.samples_of_pair);
 	free(evidence.tallies);
 }

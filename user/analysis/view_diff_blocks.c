@@ -179,7 +179,7 @@ static const char *why_unpaired(const struct profile *profile, const struct bloc
 		return "the binary is missing, so there are no symbols, lines or code, and offsets cannot be trusted unless the build ids match (try --symfs DIR)";
 	if (object->kind != OBJECT_FILE)
 		return "the builds differ, and its code is never saved";
-	return "the builds differ, and one side has no code for it that could be recognised";
+	return "the other side has no symbols or code that match it";
 }
 
 /* A growable array, to be freed. */
