@@ -148,6 +148,16 @@ static void a_loop_longer_than_the_window_has_its_mean(UNUSED void **state)
 	assert_false(loop_at(&study, TOY_FIRST)->is_lower_bound);
 }
 
+static void slow_code_before_a_long_loop_does_not_lengthen_it(UNUSED void **state)
+{
+	for (unsigned spread = 0; spread <= 80; spread += 80) {
+		STUDY(.first_trips = 50 - spread / 2, .trip_spread = spread, .slow_addr = TOY_MAIN,
+		      .slowness = 200);
+
+		assert_near(loop_at(&study, TOY_FIRST)->trips, 50, 5);
+	}
+}
+
 static void a_loop_that_is_never_left_has_a_lower_bound(UNUSED void **state)
 {
 	STUDY(.first_trips = 10000000, .samples = 100);
@@ -262,6 +272,7 @@ int main(void)
 		cmocka_unit_test(odds_and_trips_hold_wherever_samples_fall),
 		cmocka_unit_test(runs_cut_by_the_window_do_not_shorten_the_mean),
 		cmocka_unit_test(a_loop_longer_than_the_window_has_its_mean),
+		cmocka_unit_test(slow_code_before_a_long_loop_does_not_lengthen_it),
 		cmocka_unit_test(a_loop_that_is_never_left_has_a_lower_bound),
 		cmocka_unit_test(a_path_on_which_traces_stop_is_still_counted),
 		cmocka_unit_test(counts_of_a_slow_and_a_fast_loop_agree_or_are_withheld),

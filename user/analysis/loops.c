@@ -3,20 +3,17 @@
 #include <math.h>
 #include <string.h>
 
+#include "analysis/run_lengths.h"
+
 enum {
-	MAX_FOLLOWED_TRIPS = 32,
 	/* With no event in N trials, the rate is under 3/N at 95% confidence. */
 	RULE_OF_THREE = 3,
 	COMPARABLE_PERCENT = 90,
 };
 
-/* The runs of a loop that were followed from their entry, by their number of trips. */
-struct run_lengths {
-	uint32_t went_on[MAX_FOLLOWED_TRIPS + 1], ended[MAX_FOLLOWED_TRIPS + 1];
-};
-
 struct tally {
-	struct run_lengths *lengths; /* NULL until an entry is seen */
+	struct run_lengths *lengths; /* from their entry; NULL until one is seen */
+	struct run_lengths *rests;   /* from a sample within them; likewise */
 	uint32_t longest;	     /* trips in any run, whole or not */
 	uint64_t lost;		     /* runs that were left in a way that is not known */
 	uint32_t *traces; /* growable array of the samples whose traces go round it and never out */
@@ -24,7 +21,7 @@ struct tally {
 
 /* A loop that the trace is in. */
 struct open_run {
-	uint32_t loop, trips;
+	uint32_t loop, trips, repeats;
 	int call_depth;
 	bool was_entered; /* within the trace */
 };
@@ -53,10 +50,32 @@ enum run_end {
 	RUN_LOST, /* at something that may have been an exit */
 };
 
+static uint32_t sampled_block(const struct blocks *blocks, const struct sample *sample)
+{
+	return blocks
+		->of_location[blocks->flow->selection->profile->stacks[sample->stack].location];
+}
+
+/* Whether the trace runs forward from a sample in the loop, or in something that the loop called.
+ */
+static bool starts_within(const struct walk *walk, uint32_t loop)
+{
+	const struct blocks *blocks = walk->blocks;
+	const struct loop_nest *nest = walk->loops->nest;
+	const struct sample *sample = &blocks->flow->selection->profile->samples[walk->sample];
+	uint32_t block = sampled_block(blocks, sample);
+
+	return sample->trace_end != TRACE_NONE && block != NO_ID &&
+	       (loop_holds(nest, loop, block) ||
+		blocks->items[block].function != blocks->items[nest->loops[loop].header].function);
+}
+
 static void close_run(struct walk *walk, enum run_end end)
 {
 	struct open_run run = arrpop(walk->runs);
 	struct tally *tally = &walk->tallies[run.loop];
+
+	walk->loops->stats[run.loop].repeats += run.repeats;
 
 	/* A pass in from the side and out again, which misses the header, is no run. */
 	if (run.was_entered && !run.trips)
@@ -67,13 +86,10 @@ static void close_run(struct walk *walk, enum run_end end)
 	if (!run.was_entered && end != RUN_EXITED && run.trips > 1 &&
 	    (!arrlenu(tally->traces) || arrlast(tally->traces) != walk->sample))
 		arrput(tally->traces, walk->sample);
-	if (!run.was_entered || run.trips > MAX_FOLLOWED_TRIPS)
-		return;
-	if (!tally->lengths)
-		tally->lengths = NEW(struct run_lengths);
-	for (uint32_t trip = 0; trip < run.trips; trip++)
-		tally->lengths->went_on[trip]++;
-	tally->lengths->ended[run.trips] += end == RUN_EXITED;
+	if (run.was_entered)
+		run_lengths_add(&tally->lengths, run.trips, end == RUN_EXITED);
+	else if (starts_within(walk, run.loop))
+		run_lengths_add(&tally->rests, run.repeats + 1, end == RUN_EXITED);
 }
 
 static struct open_run *run_in_this_call(const struct walk *walk)
@@ -110,7 +126,8 @@ static void enter_loops(struct walk *walk, uint32_t innermost, const struct open
 	struct open_run *runs = arraddnptr(walk->runs, opening);
 
 	for (uint32_t loop = innermost; opening--; loop = loops[loop].parent)
-		runs[opening] = (struct open_run){ loop, 0, walk->call_depth, walk->knows_way_in };
+		runs[opening] =
+			(struct open_run){ loop, 0, 0, walk->call_depth, walk->knows_way_in };
 }
 
 static inline void visit_block(struct walk *walk, uint32_t block)
@@ -131,8 +148,7 @@ static inline void visit_block(struct walk *walk, uint32_t block)
 		if (nest->loops[innermost].header == block) {
 			struct open_run *own = &arrlast(walk->runs);
 
-			walk->loops->stats[innermost].repeats +=
-				was_inside && (own->trips || !own->was_entered);
+			own->repeats += was_inside && (own->trips || !own->was_entered);
 			own->trips++;
 		}
 	}
@@ -203,12 +219,6 @@ static inline struct block_span blocks_after(const struct walk *walk, const stru
 	if (first == NO_ID || last == NO_ID)
 		return (struct block_span){ 0, 0 };
 	return (struct block_span){ first, last + 1 };
-}
-
-static uint32_t sampled_block(const struct blocks *blocks, const struct sample *sample)
-{
-	return blocks
-		->of_location[blocks->flow->selection->profile->stacks[sample->stack].location];
 }
 
 /* The first record's cycles lie before the window. */
@@ -303,29 +313,6 @@ static struct hop *list_hops(const struct blocks *blocks)
 	return hops;
 }
 
-/*
- * The Kaplan-Meier mean of the runs that were followed from their entry: free of where traces
- * start, and allowing for those that were cut. NaN unless such runs speak for all that were seen.
- */
-static double mean_of_followed_runs(const struct tally *tally, uint64_t exits)
-{
-	double surviving = 1, mean = 0;
-	uint64_t followed = 0;
-
-	if (!tally->lengths || tally->longest > MAX_FOLLOWED_TRIPS)
-		return NAN;
-	for (uint32_t trip = 0; trip <= tally->longest; trip++) {
-		double went_on = tally->lengths->went_on[trip], ended = tally->lengths->ended[trip];
-
-		if (went_on + ended == 0)
-			return NAN;
-		followed += tally->lengths->ended[trip];
-		surviving *= went_on / (went_on + ended);
-		mean += surviving;
-	}
-	return followed * 8 >= exits ? mean : NAN;
-}
-
 static void estimate_trips(struct loop_stats *stats, const struct tally *tally, bool has_code)
 {
 	/* Without code, an untyped branch out of the loop may be an exit or a call. */
@@ -335,7 +322,9 @@ static void estimate_trips(struct loop_stats *stats, const struct tally *tally, 
 		stats->trips = 1 + (double)stats->repeats / (RULE_OF_THREE + tally->lost);
 		stats->is_lower_bound = true;
 	} else {
-		stats->trips = mean_of_followed_runs(tally, stats->exits);
+		stats->trips = run_lengths_mean(tally->lengths, tally->longest, stats->exits);
+		if (isnan(stats->trips))
+			stats->trips = run_lengths_long_mean(tally->lengths, tally->rests);
 		if (isnan(stats->trips))
 			stats->trips = 1 + (double)stats->repeats / stats->exits;
 	}
@@ -439,6 +428,7 @@ struct loops *loops_new(const struct blocks *blocks)
 		estimate_trips(&loops->stats[loop], &tallies[loop],
 			       blocks->items[loops->nest->loops[loop].header].code);
 		free(tallies[loop].lengths);
+		free(tallies[loop].rests);
 		arrfree(tallies[loop].traces);
 	}
 	arrfree(walk.runs);
