@@ -31,12 +31,22 @@ static action_fn *choose_action(const struct options *options)
 	return options->diff.is_wanted ? action_diff : action_read;
 }
 
+/* A listing can run to gigabytes, and stdio would write it a page at a time. */
+static void enlarge_output_buffer(void)
+{
+	static char buffer[256 << 10];
+
+	if (!isatty(STDOUT_FILENO))
+		setvbuf(stdout, buffer, _IOFBF, sizeof(buffer));
+}
+
 int main(int argc, char **argv)
 {
 	AUTO_OPTIONS struct options options;
 	struct error err;
 
 	reserve_standard_streams();
+	enlarge_output_buffer();
 	signals_survive_write_errors();
 	if (options_parse(argc, argv, &options, &err) < 0)
 		return action_fail(&err, EXIT_USAGE);
