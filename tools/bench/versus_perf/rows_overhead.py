@@ -88,7 +88,7 @@ def pingpong(bench: Bench) -> Iterator[Row]:
 def branch_trace(bench: Bench) -> Iterator[Row]:
     text = bench.output([bench.build / "emulator/emulator_cost", "1", sys.executable,
                          SOURCES / "script.py"])
-    found = re.search(r"([\d.]+) us in BPF", text)
+    found = re.search(r"([\d.]+) us a trace", text)
     if not found:
         raise Failed("emulator_cost gave no time")
     yield bound_row("Time in BPF for each sample with emulated branches, python3", microseconds,

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from . import branch_data, workloads
-from .bench import Bench, Race, interleave
+from .bench import RATE, Bench, Race, interleave
 from .running import Command, Failed, figures
 from .table import Figure, Row, bound_row, ratio_row, seconds, times
 
@@ -48,8 +48,8 @@ def dwarf(bench: Bench) -> Iterator[Row]:
 def mapchurn(bench: Bench) -> Iterator[Row]:
     def race(count: int) -> Race:
         target: Command = [bench.program("mapchurn"), str(count)]
-        return bench.race_reports(workloads.record_with_perf(bench, target, "-e", "cpu-clock",
-                                                             "-F", "4000", "-m", "16M").path)
+        recording = workloads.record_with_perf(bench, target, *RATE, "-m", "16M")
+        return bench.race_reports(recording.path)
 
     small = race(200_000)
     yield small.time_row("Report on perf's recording of `mapchurn 200000`", 5)
@@ -70,8 +70,9 @@ def lines(bench: Bench) -> Iterator[Row]:
 def types(bench: Bench) -> Iterator[Row]:
     race = bench.race_reports(workloads.large_binary(bench), ["--types"], ["-s", "type"])
     yield race.time_row("`--types`, CPython with debug information", 3)
-    small = workloads.record_with_perf(bench, [bench.program("heavy")], "-e", "cpu-clock").path
-    yield bench.race_reports(small, ["--types"], ["-s", "type"]).time_row("`--types`, heavy", 2)
+    target = workloads.for_cpu_seconds(1, [bench.program("types")])
+    small = workloads.record_with_perf(bench, target, *RATE).path
+    yield bench.race_reports(small, ["--types"], ["-s", "type"]).time_row("`--types`, types.c", 2)
 
 
 def million(bench: Bench) -> Iterator[Row]:
