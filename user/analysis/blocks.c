@@ -1,6 +1,5 @@
 #include "analysis/blocks.h"
 
-#include "analysis/sorting.h"
 
 /* What is needed only while the blocks are made. */
 struct builder {

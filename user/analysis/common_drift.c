@@ -3,7 +3,6 @@
 
 #include <math.h>
 
-#include "analysis/sorting.h"
 
 /* Before the data: the chance that a function really changed, and by about how much. */
 #define CHANGE_CHANCE 0.15

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/diff_steps.h"
-#include "analysis/sorting.h"
 #include "analysis/words.h"
 #include "base/clock.h"
 

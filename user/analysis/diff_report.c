@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/likeness.h"
-#include "analysis/sorting.h"
 #include "analysis/words.h"
 
 struct cost_pair diff_costs(const struct diff *diff, const struct weight weights[SIDE_COUNT])

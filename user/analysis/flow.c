@@ -2,7 +2,6 @@
 
 #include <elf.h>
 
-#include "analysis/sorting.h"
 
 enum {
 	/* No compiler emits straight code this long: such a range means that records were lost. */

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/call_tree.h"
-#include "analysis/sorting.h"
 
 static void choose_frames(struct listings *listings, const char *name)
 {

@@ -1,7 +1,6 @@
 #include "analysis/trace_report.h"
 
 #include "analysis/branch_report.h"
-#include "analysis/sorting.h"
 
 enum {
 	FUNCTIONS_FOR_PEOPLE = 5,

@@ -1,5 +1,4 @@
 #include "analysis/branch_report.h"
-#include "analysis/sorting.h"
 #include "analysis/trace_report.h"
 
 enum {

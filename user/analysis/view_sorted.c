@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "analysis/sort_keys.h"
-#include "analysis/sorting.h"
 #include "analysis/words.h"
 
 enum {

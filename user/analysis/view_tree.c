@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "analysis/costs.h"
-#include "analysis/sorting.h"
 #include "analysis/words.h"
 
 enum {

@@ -18,6 +18,11 @@
 #define array_sort(array, compare)                                                                 \
 	((array) ? qsort(array, arrlenu(array), sizeof(*(array)), compare) : (void)0)
 
+/* qsort_r() for an array that may be empty. */
+#define array_sort_with(array, compare, context)                                                   \
+	((array) ? qsort_r(array, arrlenu(array), sizeof(*(array)), compare, (void *)(context))    \
+		 : (void)0)
+
 static inline void array_cleanup(void *owner)
 {
 	char *array = *(void **)owner; /* only void * may alias any other pointer */

@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <locale.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -14,6 +13,14 @@ static void open_locale(void)
 	utf8_locale = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 }
 
+locale_t text_utf8_locale(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, open_locale);
+	return utf8_locale;
+}
+
 static bool is_printable(wchar_t c)
 {
 	bool is_control = c < 0x20 || (c >= 0x7f && c < 0xa0);
@@ -24,7 +31,6 @@ static bool is_printable(wchar_t c)
 
 char *text_make_printable(char *text)
 {
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
 	char *at = text;
 
 	while (*at >= ' ' && *at <= '~')
@@ -32,8 +38,7 @@ char *text_make_printable(char *text)
 	if (!*at)
 		return text;
 
-	pthread_once(&once, open_locale);
-	locale_t previous = uselocale(utf8_locale);
+	locale_t previous = uselocale(text_utf8_locale());
 	for (const char *end = at + strlen(at); at < end;) {
 		mbstate_t state = { 0 };
 		wchar_t c;

@@ -1,6 +1,11 @@
 /* Makes names from a profiled program safe to show. */
 #pragma once
 
+#include <locale.h>
+
+/* For reading UTF-8, whatever the user's locale. */
+locale_t text_utf8_locale(void);
+
 /*
  * Replaces, in place, each byte of a control character (C0, C1, DEL, a change of writing direction)
  * or of invalid UTF-8 with '?'. What remains is valid UTF-8 that cannot steer a terminal or end a

@@ -8,7 +8,6 @@
 #include <string.h>
 
 #include "analysis/call_tree.h"
-#include "analysis/sorting.h"
 #include "base/log.h"
 
 /* Functions of one name in different objects are one node here. Node 0 is the root. */

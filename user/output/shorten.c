@@ -1,8 +1,9 @@
 #include "output/shorten.h"
 
-#include <locale.h>
 #include <string.h>
 #include <wchar.h>
+
+#include "base/text.h"
 
 enum {
 	MAX_KEPT_NESTING = 3,
@@ -12,7 +13,6 @@ enum {
 /* Steps over one character, and returns how many columns it takes, whatever the user's locale. */
 static size_t text_next_width(const char **text)
 {
-	static _Thread_local locale_t utf8;
 	mbstate_t state = { 0 };
 	wchar_t c;
 
@@ -20,9 +20,8 @@ static size_t text_next_width(const char **text)
 		++*text;
 		return 1;
 	}
-	utf8 = utf8 ?: newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 
-	locale_t previous = uselocale(utf8);
+	locale_t previous = uselocale(text_utf8_locale());
 	long size = (long)mbrtowc(&c, *text, strnlen(*text, MB_CUR_MAX), &state);
 	int width = size > 0 ? wcwidth(c) : 1;
 

@@ -4,7 +4,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "analysis/sorting.h"
 #include "analysis/view_parts.h"
 #include "base/text.h"
 #include "output/flame.h"

@@ -125,8 +125,8 @@ static void press(struct tui *tui, int key)
 bool tui_step(struct tui *tui)
 {
 	struct tui_state *state = &tui->state;
-	bool has_changed =
-		notice_output(tui) | update_if_due(tui) | (state->staleness > STALE_NOTHING);
+	bool has_output = notice_output(tui);
+	bool has_changed = update_if_due(tui) || has_output || state->staleness > STALE_NOTHING;
 	uint64_t draw_by_ns = clock_now_ns() + TUI_MAX_WAIT_MS * NS_PER_MS;
 
 	/* Keys typed after a request to stop are for what comes of it. */

@@ -3,7 +3,6 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "analysis/sorting.h"
 
 enum {
 	OPEN_FRACTION = 8 /* of the whole tree */

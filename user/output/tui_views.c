@@ -2,7 +2,6 @@
 
 #include "analysis/costs.h"
 #include "analysis/sample_list.h"
-#include "analysis/sorting.h"
 #include "output/tui_keys.h"
 #include "output/tui_output.h"
 
