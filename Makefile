@@ -16,7 +16,7 @@ LIBS     := -Wl,--as-needed -lbpf -ldw -lelf -lZydis -liberty -lzstd -llzma -lz 
 BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -O2 -g -iquote . -Wall -Wextra -Werror \
 	       -idirafter /usr/include/$(shell uname -m)-linux-gnu
 
-SOURCES     := $(wildcard user/*/*.c)
+SOURCES     := $(wildcard user/*/*.c user/*/*/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
 GENERATED   := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
 

@@ -1,4 +1,4 @@
-#include "capture/perf_data.h"
+#include "capture/perf_data/perf_data.h"
 
 static void check_sample(void *context, const struct resolved_sample *sample)
 {

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "binary/kallsyms.h"
+#include "binary/kernel/kallsyms.h"
 #include "binary/perf_map.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

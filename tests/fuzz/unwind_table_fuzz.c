@@ -3,7 +3,7 @@
 
 #include "base/array.h"
 #include "binary/go_table.h"
-#include "binary/unwind_table.h"
+#include "binary/unwind/unwind_table.h"
 
 static void check_rows(const struct unwind_table *table)
 {

@@ -1,7 +1,7 @@
 /* A type source for tests, whose types, bindings and one global are simply listed. */
 #pragma once
 
-#include "binary/data_flow.h"
+#include "binary/data/data_flow.h"
 
 enum {
 	MADE_TYPE_COUNT = 24,

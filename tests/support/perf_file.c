@@ -5,7 +5,7 @@
 #include <string.h>
 #include <zstd.h>
 
-#include "capture/perf_cursor.h"
+#include "capture/perf_data/perf_cursor.h"
 
 enum {
 	FILE_HEADER_SIZE = 104

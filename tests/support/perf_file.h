@@ -4,7 +4,7 @@
 #include <linux/perf_event.h>
 
 #include "base/array.h"
-#include "capture/perf_data.h"
+#include "capture/perf_data/perf_data.h"
 
 #define PLAIN_FIELDS (PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 #define TASK(pid) ((uint64_t)(pid) << 32 | (uint32_t)(pid))

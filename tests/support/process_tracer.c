@@ -3,7 +3,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "bpf/trace_run.h"
-#include "capture/op_table.h"
+#include "capture/emulate/op_table.h"
 #include "process/maps_parser.h"
 #include "process/procfs.h"
 

@@ -7,7 +7,7 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-#include "binary/x86.h"
+#include "binary/x86/x86.h"
 #include "process/procfs.h"
 #include "tests/support/process_tracer.h"
 

@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "analysis/instruction.h"
+#include "analysis/code/instruction.h"
 
 enum {
 	WINDOW = 32,

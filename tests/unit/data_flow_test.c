@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "base/array.h"
-#include "binary/data_value.h"
+#include "binary/data/data_value.h"
 #include "tests/support/made_types.h"
 
 enum {

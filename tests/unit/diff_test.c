@@ -8,7 +8,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/diff_streams.h"
+#include "analysis/diff/diff_streams.h"
 #include "base/clock.h"
 #include "tests/support/profile_fixture.h"
 

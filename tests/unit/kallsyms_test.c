@@ -5,8 +5,8 @@
 
 #include <cmocka.h>
 
-#include "binary/kallsyms.h"
-#include "binary/x86_kernel.h"
+#include "binary/kernel/kallsyms.h"
+#include "binary/x86/x86_kernel.h"
 
 #define TEXT UINT64_C(0xffffffff9a000000)
 #define MODULES UINT64_C(0xffffffffc0000000)

@@ -7,8 +7,8 @@
 
 #include <cmocka.h>
 
-#include "binary/data_finder.h"
-#include "binary/kallsyms.h"
+#include "binary/data/data_finder.h"
+#include "binary/kernel/kallsyms.h"
 #include "binary/object_set.h"
 
 static struct object *running_kernel(struct object_set *set)

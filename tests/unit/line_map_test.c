@@ -5,7 +5,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/line_map.h"
+#include "analysis/diff/line_map.h"
 #include "base/array.h"
 
 static void map_hashes(struct line_map *map, const uint32_t *old, const uint32_t *new)

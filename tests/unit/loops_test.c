@@ -6,7 +6,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/loops.h"
+#include "analysis/code/loops.h"
 #include "tests/support/toy_program.h"
 
 struct study {

@@ -7,7 +7,7 @@
 
 #include <cmocka.h>
 
-#include "analysis/noise.h"
+#include "analysis/diff/noise.h"
 
 enum {
 	FUNCTIONS = 40,

@@ -13,7 +13,7 @@
 #include <sys/wait.h>
 
 #include "base/file.h"
-#include "binary/dwarf_function.h"
+#include "binary/dwarf/dwarf_function.h"
 #include "binary/object_set.h"
 #include "tests/support/scratch_root.h"
 

@@ -9,7 +9,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "capture/perf_cursor.h"
+#include "capture/perf_data/perf_cursor.h"
 #include "tests/support/perf_file.h"
 
 enum {

@@ -11,8 +11,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "output/tui_draw.h"
-#include "output/tui_keys.h"
+#include "output/tui/tui_draw.h"
+#include "output/tui/tui_keys.h"
 #include "tests/support/profile_fixture.h"
 #include "tests/support/toy_program.h"
 

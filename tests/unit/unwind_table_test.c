@@ -1,5 +1,5 @@
 /* Checks the rows of the system's own libraries against libdw, and against each other. */
-#include "binary/unwind_table.h"
+#include "binary/unwind/unwind_table.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -13,8 +13,8 @@
 
 #include "base/array.h"
 #include "base/file.h"
-#include "binary/elf_layout.h"
-#include "binary/x86.h"
+#include "binary/elf/elf_layout.h"
+#include "binary/x86/x86.h"
 
 #define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
 

@@ -12,7 +12,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "capture/recorder.h"
+#include "capture/live/recorder.h"
 #include "cli/child.h"
 
 enum {

@@ -1,7 +1,7 @@
 # The HTML report's markup, style and script, which are compiled into the program. Only `make lint`
 # needs Node.js.
 
-PAGE         := user/output/page
+PAGE         := user/output/html/page
 PAGE_SCRIPTS := $(filter-out %/main.js,$(sort $(wildcard $(PAGE)/*.js))) $(PAGE)/main.js
 
 GENERATED += $(BUILD)/gen/html_page.inc

@@ -1,6 +1,5 @@
 #include "analysis/costs.h"
 
-
 /*
  * In preorder, a subtree is a range of nodes. So a stack is counted once if each tally skips the
  * nodes before the end of the last subtree that it counted.

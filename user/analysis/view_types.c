@@ -4,7 +4,7 @@
 
 #include "analysis/sort_keys.h"
 #include "analysis/type_layout.h"
-#include "binary/debug_package.h"
+#include "binary/dwarf/debug_package.h"
 #include "profile/access.h"
 
 enum {

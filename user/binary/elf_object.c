@@ -2,13 +2,13 @@
 
 #include "base/array.h"
 #include "base/idmap.h"
-#include "binary/debug_info.h"
 #include "binary/demangle.h"
-#include "binary/dwarf_view.h"
-#include "binary/elf_symbols.h"
+#include "binary/dwarf/debug_info.h"
+#include "binary/dwarf/dwarf_view.h"
+#include "binary/elf/elf_symbols.h"
 #include "binary/go_table.h"
-#include "binary/unwind_table.h"
-#include "binary/x86_plt.h"
+#include "binary/unwind/unwind_table.h"
+#include "binary/x86/x86_plt.h"
 
 /* Each is read once, when first needed. */
 enum part {

@@ -1,7 +1,7 @@
 /* An ELF file as an object: its names, lines and unwind rows, from every source that it has. */
 #pragma once
 
-#include "binary/debug_file.h"
+#include "binary/dwarf/debug_file.h"
 #include "binary/object_private.h"
 
 /* Takes `file`. `places` must outlive the object. */

@@ -1,7 +1,7 @@
 #include "binary/go_table.h"
 
 #include "base/array.h"
-#include "binary/elf_layout.h"
+#include "binary/elf/elf_layout.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1

@@ -1,7 +1,7 @@
 /* Opens the very file that a live process has mapped, whatever has since become of its path. */
 #pragma once
 
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "binary/live_process.h"
 #include "binary/object_set.h"
 

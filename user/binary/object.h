@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "binary/build_id.h"
+#include "binary/elf/build_id.h"
 
 /* These values are saved in profiles. */
 enum object_kind {
@@ -91,7 +91,8 @@ const struct unwind_table *object_unwind_table(struct object *object);
  */
 struct Dwarf *object_dwarf(struct object *object);
 
-/* The function around `addr` (binary/dwarf_function.h), found quickly, and in split DWARF too. */
+/* The function around `addr` (binary/dwarf/dwarf_function.h), found quickly, and in split DWARF
+ * too. */
 bool object_dwarf_function(struct object *object, uint64_t addr, struct dwarf_function *out);
 
 /* Opens a regular file that the object names, with its process's root and rights; or -1. */

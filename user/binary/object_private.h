@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/intern.h"
-#include "binary/elf_file.h"
+#include "binary/elf/elf_file.h"
 #include "binary/file_access.h"
 #include "binary/object.h"
 

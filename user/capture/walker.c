@@ -1,7 +1,7 @@
 #include "capture/walker.h"
 
 #include "base/array.h"
-#include "binary/unwind_table.h"
+#include "binary/unwind/unwind_table.h"
 #include "bpf/unwind_step.h"
 
 struct stack_memory {

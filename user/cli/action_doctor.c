@@ -3,8 +3,8 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "capture/bpf_programs.h"
-#include "capture/event_plan.h"
+#include "capture/live/bpf_programs.h"
+#include "capture/live/event_plan.h"
 #include "cli/actions.h"
 
 static void show(const char *topic, const char *finding, const char *remedy)

@@ -5,7 +5,7 @@
 
 #include "cli/held_output.h"
 #include "cli/signals.h"
-#include "output/tui.h"
+#include "output/tui/tui.h"
 #include "profile/access.h"
 #include "profile/code.h"
 

@@ -1,7 +1,7 @@
 /* The two sides of --diff: loaded, filtered and compared. */
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 #include "cli/invocation.h"
 
 struct comparison {

@@ -1,7 +1,7 @@
 /* The output formats that the command line offers. A new format is one more row. */
 #pragma once
 
-#include "output/html.h"
+#include "output/html/html.h"
 
 enum format_trait {
 	FORMAT_FOR_PEOPLE = 1,	   /* tables are cut short by default */

@@ -1,8 +1,8 @@
 /* The command line, parsed and checked. Strings are borrowed from argv; arrays are growable. */
 #pragma once
 
-#include "analysis/diff.h"
-#include "capture/recorder.h"
+#include "analysis/diff/diff.h"
+#include "capture/live/recorder.h"
 #include "cli/format_table.h"
 #include "cli/view_table.h"
 

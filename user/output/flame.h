@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/diff/diff.h"
 
 enum flame_kind {
 	FLAME_USER,

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/flow.h"
+#include "analysis/code/flow.h"
 #include "base/log.h"
 #include "output/output.h"
 

@@ -1,6 +1,6 @@
 #include "process/data_place.h"
 
-#include "binary/elf_data.h"
+#include "binary/elf/elf_data.h"
 
 #define FIRST_REACH (UINT64_C(1) << 20)
 #define MAX_REACH (UINT64_C(1) << 32)	    /* from an object's code to its data */

@@ -1,7 +1,7 @@
 /* Tells globals, stack, thread-locals and heap apart, given the runtime address of some data. */
 #pragma once
 
-#include "binary/data_outcome.h"
+#include "binary/data/data_outcome.h"
 #include "bpf/types.h"
 #include "process/address_space.h"
 

@@ -1,7 +1,7 @@
 /* Turns what binaries say of samples into rows of accesses and data types. */
 #pragma once
 
-#include "binary/data_finder.h"
+#include "binary/data/data_finder.h"
 #include "process/data_place.h"
 #include "profile/profile.h"
 

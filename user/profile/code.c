@@ -3,7 +3,7 @@
 #include <elf.h>
 #include <string.h>
 
-#include "binary/x86.h"
+#include "binary/x86/x86.h"
 #include "profile/locate.h"
 #include "profile/reopen.h"
 #include "profile/source.h"

@@ -1,7 +1,7 @@
 /* Copies a type, with the layout of its members, into a profile. */
 #pragma once
 
-#include "binary/type_table.h"
+#include "binary/data/type_table.h"
 #include "profile/profile.h"
 
 /* Returns its row in data_types. Copies of one type in many units and objects share a row. */

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "capture/perf_data.h"
+#include "capture/perf_data/perf_data.h"
 #include "profile/folded_input.h"
 #include "profile/format.h"
 #include "profile/merge.h"

@@ -12,7 +12,7 @@
 #include "base/array.h"
 #include "base/idmap.h"
 #include "base/intern.h"
-#include "binary/data_outcome.h"
+#include "binary/data/data_outcome.h"
 #include "capture/info.h"
 #include "capture/resolver.h"
 

@@ -1,0 +1,226 @@
+#include "binary/dwarf/dwarf_view.h"
+
+#include <libdeflate.h>
+#include <stdio.h>
+#include <zstd.h>
+
+#include "base/background.h"
+#include "base/reader.h"
+
+enum {
+	COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+	MAX_RATIO = 1032,	  /* the most that deflate can reach */
+};
+
+#define MAX_INFLATED_BYTES (UINT64_C(4) << 30)
+
+static const char *const section_names[SECTION_COUNT] = {
+	[SECTION_INFO] = "info",	 [SECTION_ABBREV] = "abbrev",
+	[SECTION_STR] = "str",		 [SECTION_STR_OFFSETS] = "str_offsets",
+	[SECTION_ADDR] = "addr",	 [SECTION_LINE] = "line",
+	[SECTION_LINE_STR] = "line_str", [SECTION_RANGES] = "ranges",
+	[SECTION_RNGLISTS] = "rnglists", [SECTION_LOC] = "loc",
+	[SECTION_LOCLISTS] = "loclists", [SECTION_TYPES] = "types",
+	[SECTION_ARANGES] = "aranges",
+};
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	struct elf_section section;
+
+	return file && (elf_file_find_section(file, ".debug_info", &section) ||
+			elf_file_find_section(file, ".zdebug_info", &section));
+}
+
+static bool decompress(uint32_t method, struct reader in, void *out, size_t size)
+{
+	if (method == COMPRESSED_WITH_ZSTD)
+		return ZSTD_decompress(out, size, in.at, reader_left(&in)) == size;
+
+	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
+	bool is_whole = state && method == ELFCOMPRESS_ZLIB &&
+			libdeflate_zlib_decompress(state, in.at, reader_left(&in), out, size,
+						   NULL) == LIBDEFLATE_SUCCESS;
+	libdeflate_free_decompressor(state);
+	return is_whole;
+}
+
+static struct section_bytes inflate_section(const struct elf_section *section, size_t word_size)
+{
+	struct reader in = reader_of(section->bytes, section->header.sh_size);
+	uint32_t method = ELFCOMPRESS_ZLIB;
+	uint64_t size;
+
+	if (section->header.sh_flags & SHF_COMPRESSED) {
+		method = (uint32_t)reader_uint(&in, word_size);
+		size = reader_uint(&in, word_size);
+		reader_uint(&in, word_size); /* alignment */
+	} else {
+		reader_bytes(&in, 4); /* "ZLIB" */
+		size = __builtin_bswap64(reader_u64(&in));
+	}
+	if (!size || size > MIN(MAX_INFLATED_BYTES, reader_left(&in) * MAX_RATIO))
+		return (struct section_bytes){ 0 };
+
+	/* The size is the file's claim, so failing to get that much is no reason to abort. */
+	uint8_t *bytes = calloc(size + 1, 1);
+	bool is_whole = bytes && decompress(method, in, bytes, size);
+	elf_section_release(section);
+	if (is_whole)
+		return (struct section_bytes){ bytes, size, true };
+	free(bytes);
+	return (struct section_bytes){ 0 };
+}
+
+static void format_name(char name[SECTION_NAME_BYTES], const struct dwarf_view *view,
+			const char *prefix, enum dwarf_section which)
+{
+	snprintf(name, SECTION_NAME_BYTES, "%s%s%s", prefix, section_names[which],
+		 view->is_split ? ".dwo" : "");
+}
+
+/* Leaves the section without bytes if the file has none. Returns whether it is compressed. */
+static bool find_section(const struct dwarf_view *view, const struct elf_file *file,
+			 enum dwarf_section which, struct elf_section *section)
+{
+	char name[SECTION_NAME_BYTES];
+
+	format_name(name, view, ".debug_", which);
+	if (elf_file_find_section(file, name, section))
+		return section->header.sh_flags & SHF_COMPRESSED;
+	format_name(name, view, ".zdebug_", which);
+	if (elf_file_find_section(file, name, section))
+		return true;
+	*section = (struct elf_section){ 0 };
+	return false;
+}
+
+void dwarf_view_load(struct dwarf_view *view, const struct elf_file *file)
+{
+	int count = view->has_data ? SECTION_COUNT : SECTION_FIRST_FOR_DATA;
+	struct elf_section found;
+
+	for (int which = 0; which < count; which++) {
+		struct section_bytes *section = &view->sections[which];
+
+		if (section->bytes)
+			continue;
+		if (find_section(view, file, which, &found))
+			*section = inflate_section(&found, file->layout.word_size);
+		else
+			*section =
+				(struct section_bytes){ found.bytes, found.header.sh_size, false };
+	}
+}
+
+/* libelf is not for sharing between threads, so the sections are found beforehand. */
+struct dwarf_preload {
+	struct background job;
+	size_t word_size;
+	struct elf_section compressed[SECTION_FIRST_FOR_DATA];
+	struct dwarf_view view;
+};
+
+static void inflate_all(void *context)
+{
+	struct dwarf_preload *preload = context;
+
+	for (int which = 0; which < SECTION_FIRST_FOR_DATA; which++)
+		if (preload->compressed[which].bytes)
+			preload->view.sections[which] =
+				inflate_section(&preload->compressed[which], preload->word_size);
+}
+
+struct dwarf_preload *dwarf_preload_start(const struct elf_file *file)
+{
+	AUTO_FREE struct dwarf_preload *preload = NEW(struct dwarf_preload);
+	struct elf_section found;
+
+	for (int which = 0; which < SECTION_FIRST_FOR_DATA; which++)
+		if (find_section(&preload->view, file, which, &found))
+			preload->compressed[which] = found;
+	if (!preload->compressed[SECTION_INFO].bytes)
+		return NULL;
+	preload->word_size = file->layout.word_size;
+	background_start(&preload->job, inflate_all, preload);
+	return TAKE(preload);
+}
+
+struct dwarf_view dwarf_preload_wait(struct dwarf_preload *preload)
+{
+	AUTO_FREE struct dwarf_preload *owned = preload;
+
+	if (!owned)
+		return (struct dwarf_view){ 0 };
+	background_wait(&owned->job);
+	return owned->view;
+}
+
+void dwarf_preload_discard(struct dwarf_preload *preload)
+{
+	struct dwarf_view view = dwarf_preload_wait(preload);
+
+	dwarf_view_clear(&view);
+}
+
+static bool add_section(Elf *elf, GElf_Shdr header, const void *bytes)
+{
+	Elf_Scn *section = elf_newscn(elf);
+	Elf_Data *data = elf_newdata(section);
+
+	if (!data)
+		return false;
+	data->d_buf = (void *)bytes;
+	data->d_size = header.sh_size;
+	return gelf_update_shdr(section, &header);
+}
+
+static bool add_sections(struct dwarf_view *view)
+{
+	/* The table's own name is the empty one at its end. */
+	GElf_Shdr strings = { .sh_name = sizeof(view->names) - 1,
+			      .sh_type = SHT_STRTAB,
+			      .sh_size = sizeof(view->names) };
+
+	if (!add_section(view->elf, strings, view->names))
+		return false;
+	for (int which = 0; which < SECTION_COUNT; which++) {
+		const struct section_bytes *section = &view->sections[which];
+		GElf_Shdr header = { .sh_name = which * SECTION_NAME_BYTES,
+				     .sh_type = SHT_PROGBITS,
+				     .sh_size = section->size };
+
+		format_name(view->names[which], view, ".debug_", which);
+		if (section->size && !add_section(view->elf, header, section->bytes))
+			return false;
+	}
+	return true;
+}
+
+bool dwarf_view_begin(struct dwarf_view *view, const struct elf_file *like)
+{
+	GElf_Ehdr header = like->layout.header;
+
+	/* libdw refuses a file that has only strings, but dwz writes such files. */
+	if (!view->sections[SECTION_INFO].size && !view->sections[SECTION_LINE].size)
+		view->sections[SECTION_LINE] =
+			(struct section_bytes){ (const uint8_t *)"", 1, false };
+
+	/* An ELF file that is put together for writing, and never written. */
+	header.e_shstrndx = 1;
+	view->elf = elf_begin(like->fd, ELF_C_WRITE, NULL);
+	if (gelf_newehdr(view->elf, header.e_ident[EI_CLASS]) &&
+	    gelf_update_ehdr(view->elf, &header) && add_sections(view))
+		view->dwarf = dwarf_begin_elf(view->elf, DWARF_C_READ, NULL);
+	return view->dwarf;
+}
+
+void dwarf_view_clear(struct dwarf_view *view)
+{
+	dwarf_end(view->dwarf);
+	elf_end(view->elf);
+	for (int which = 0; which < SECTION_COUNT; which++)
+		if (view->sections[which].is_owned)
+			free((void *)view->sections[which].bytes);
+	*view = (struct dwarf_view){ 0 };
+}

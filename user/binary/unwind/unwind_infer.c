@@ -1,0 +1,275 @@
+#include "binary/unwind/unwind_infer.h"
+
+#include "binary/x86/x86_frame.h"
+
+enum {
+	MAX_FUNCTION_ALIGNMENT = 64,
+	/* Samples wait while a table is compiled, so a file gets no more code decoded than this. */
+	MAX_CODE_SIZE = 2 << 20,
+	STACK_ALIGNMENT = 16,
+	ALIGNED_DEPTH = 8,
+};
+
+/* An instruction, and the frame before it. */
+struct step {
+	struct x86_frame frame;
+	uint32_t offset; /* in the gap */
+	uint8_t length;
+	bool is_entry;
+	bool is_indirect_jump;
+};
+
+enum origin {
+	ORIGIN_GUESS,
+	ORIGIN_CALL_TARGET,
+	ORIGIN_AFTER_CALL,
+};
+
+struct path {
+	uint64_t addr;
+	struct x86_frame frame;
+};
+
+struct gap {
+	struct x86_code code;
+	struct step *steps; /* growable array; the last ones are the running trial's */
+	uint32_t *step_ids; /* for each byte, 0 or 1 + the index of the step that starts there */
+	struct path *jumps; /* growable arrays of paths still to follow */
+	struct path *targets;
+	struct path *returns;
+	size_t decodes_left; /* keeps failed trials from taking quadratic time */
+};
+
+struct trial {
+	enum origin origin;
+	int32_t start_depth;
+	size_t first_step;
+	bool is_borne_out;
+};
+
+static bool gap_holds(const struct gap *gap, uint64_t addr)
+{
+	return addr - gap->code.addr < gap->code.size;
+}
+
+static const struct step *step_at(const struct gap *gap, uint64_t addr)
+{
+	uint32_t id = gap->step_ids[addr - gap->code.addr];
+
+	return id ? &gap->steps[id - 1] : NULL;
+}
+
+static bool frames_agree(const struct x86_frame *a, const struct x86_frame *b)
+{
+	return a->has_frame_pointer == b->has_frame_pointer &&
+	       (a->has_frame_pointer || a->depth == b->depth);
+}
+
+/*
+ * A function's calls are all aligned alike. Running on from one that never returns into the next
+ * function's prologue shifts the stack by half the alignment, which gives the mistake away.
+ */
+static bool note_call(struct gap *gap, struct trial *trial, const struct x86_instruction *call,
+		      struct x86_frame frame)
+{
+	if (trial->origin == ORIGIN_AFTER_CALL && frame.depth != DEPTH_UNKNOWN &&
+	    trial->start_depth != DEPTH_UNKNOWN &&
+	    (frame.depth - trial->start_depth) % STACK_ALIGNMENT)
+		return false;
+	if (frame.has_frame_pointer || frame.depth % STACK_ALIGNMENT == ALIGNED_DEPTH)
+		trial->is_borne_out = true;
+	if (call->flow == FLOW_CALL) {
+		if (call->target == call->addr + call->length) /* only pushes its own address */
+			return false;
+		arrput(gap->targets, ((struct path){ .addr = call->target }));
+	}
+	arrput(gap->returns, ((struct path){ call->addr + call->length, frame }));
+	return true;
+}
+
+/* Takes one instruction, and queues what may come next. False on a contradiction. */
+static bool follow(struct gap *gap, struct trial *trial, struct path path)
+{
+	struct x86_instruction next;
+
+	if (!gap_holds(gap, path.addr))
+		return path.frame.depth == 0; /* a tail call */
+
+	const struct step *known = step_at(gap, path.addr);
+
+	if (known) {
+		trial->is_borne_out |= known < gap->steps + trial->first_step;
+		return frames_agree(&known->frame, &path.frame);
+	}
+	if (!gap->decodes_left || !x86_decode(&gap->code, path.addr, &next))
+		return false;
+	gap->decodes_left--;
+	/* Padding after a call is a sign that the function ends there. */
+	if (arrlenu(gap->steps) == trial->first_step && next.decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
+		trial->is_borne_out = false;
+
+	struct step step = { path.frame, path.addr - gap->code.addr, next.length,
+			     .is_indirect_jump = next.flow == FLOW_INDIRECT_JUMP };
+
+	arrput(gap->steps, step);
+	gap->step_ids[step.offset] = arrlenu(gap->steps);
+	if (next.flow == FLOW_CALL || next.flow == FLOW_INDIRECT_CALL)
+		return note_call(gap, trial, &next, path.frame);
+	if (next.flow == FLOW_RETURN) {
+		trial->is_borne_out = true;
+		return path.frame.depth == 0;
+	}
+	if (!x86_frame_step(&path.frame, &next))
+		return false;
+	if (next.flow == FLOW_JUMP || next.flow == FLOW_CONDITIONAL)
+		arrput(gap->jumps, ((struct path){ next.target, path.frame }));
+	if (next.flow == FLOW_NEXT || next.flow == FLOW_CONDITIONAL || next.flow == FLOW_SYSTEM)
+		arrput(gap->jumps, ((struct path){ next.addr + next.length, path.frame }));
+	return true;
+}
+
+static bool run_trial(struct gap *gap, struct path start, enum origin origin)
+{
+	struct trial trial = { origin, start.frame.depth, arrlenu(gap->steps),
+			       origin != ORIGIN_GUESS };
+	size_t target_count = arrlenu(gap->targets), return_count = arrlenu(gap->returns);
+	bool is_consistent = follow(gap, &trial, start);
+
+	while (is_consistent && arrlenu(gap->jumps))
+		is_consistent = follow(gap, &trial, arrpop(gap->jumps));
+	if (is_consistent && trial.is_borne_out) {
+		if (arrlenu(gap->steps) > trial.first_step)
+			gap->steps[trial.first_step].is_entry = start.frame.depth == 0;
+		return true;
+	}
+	while (arrlenu(gap->steps) > trial.first_step)
+		gap->step_ids[arrpop(gap->steps).offset] = 0;
+	arrclear(gap->jumps);
+	arrsetlen(gap->targets, target_count);
+	arrsetlen(gap->returns, return_count);
+	return false;
+}
+
+/* Tries a guess, and then all that it leads to: the surest first. */
+static bool explore(struct gap *gap, uint64_t addr, struct x86_frame frame)
+{
+	if (!run_trial(gap, (struct path){ addr, frame }, ORIGIN_GUESS))
+		return false;
+	while (arrlenu(gap->targets) || arrlenu(gap->returns)) {
+		if (arrlenu(gap->targets))
+			run_trial(gap, arrpop(gap->targets), ORIGIN_CALL_TARGET);
+		else
+			run_trial(gap, arrpop(gap->returns), ORIGIN_AFTER_CALL);
+	}
+	return true;
+}
+
+/* Where code that is run into from above ends: no function or case starts within it. */
+static uint64_t skip_block(const struct gap *gap, uint64_t addr)
+{
+	struct x86_instruction next;
+
+	while (x86_decode_flow(&gap->code, addr, &next) && !step_at(gap, addr)) {
+		addr += next.length;
+		if (next.flow != FLOW_NEXT && next.flow != FLOW_CONDITIONAL &&
+		    next.flow != FLOW_SYSTEM)
+			break;
+	}
+	return addr;
+}
+
+/* Code that nothing known leads to is a case of the last switch, or else a new function. */
+static void sweep(struct gap *gap)
+{
+	const struct x86_frame on_entry = { 0 };
+	struct x86_frame at_switch = on_entry;
+	struct x86_instruction next;
+
+	for (uint64_t addr = gap->code.addr; gap_holds(gap, addr) && gap->decodes_left;) {
+		const struct step *step = step_at(gap, addr);
+
+		if (step) {
+			if (step->is_entry || (step->is_indirect_jump && step->frame.depth))
+				at_switch = step->frame;
+			addr += step->length;
+		} else if (!x86_decode_flow(&gap->code, addr, &next)) {
+			return; /* a table of data, of which assembly code can have megabytes */
+		} else if (next.decoded.mnemonic == ZYDIS_MNEMONIC_NOP || next.flow == FLOW_STOP) {
+			addr += next.length;
+		} else if (!(at_switch.depth && explore(gap, addr, at_switch)) &&
+			   !explore(gap, addr, on_entry)) {
+			at_switch = on_entry;
+			addr = skip_block(gap, addr);
+		}
+	}
+}
+
+static void fill_gap(struct unwind_builder *builder, struct x86_code code)
+{
+	struct gap gap = {
+		.code = code,
+		.step_ids = xcalloc(code.size, sizeof(*gap.step_ids)),
+		.decodes_left = code.size,
+	};
+
+	sweep(&gap);
+	for (uint64_t addr = code.addr; gap_holds(&gap, addr); addr++) {
+		const struct step *step = step_at(&gap, addr);
+
+		if (step)
+			unwind_builder_add(builder, addr, addr + step->length,
+					   x86_frame_rule(&step->frame));
+	}
+	free(gap.step_ids);
+	arrfree(gap.steps);
+	arrfree(gap.jumps);
+	arrfree(gap.targets);
+	arrfree(gap.returns);
+}
+
+static void consider_gap(struct unwind_builder *builder, uint64_t start, uint64_t end,
+			 size_t *size_left)
+{
+	/* What could be mere padding before the next function is not worth paging in. */
+	uint64_t alignment = MIN(end & -end, MAX_FUNCTION_ALIGNMENT);
+
+	if (end < start + alignment || end - start > *size_left ||
+	    !unwind_builder_accepts(builder, start, end - start))
+		return;
+
+	struct x86_code code = unwind_builder_code_at(builder, start);
+
+	code.size = end - start;
+	*size_left -= code.size;
+	fill_gap(builder, code);
+}
+
+static void fill_section(struct unwind_builder *builder, const char *name, size_t *size_left)
+{
+	const struct unwind_table *table = builder->table;
+	struct elf_extent section = elf_layout_section(builder->layout->elf, name);
+	uint64_t start = section.addr, end = section.addr + section.size;
+
+	array_for_each(function, table->functions) {
+		uint64_t function_start = table->base + function->offset;
+
+		consider_gap(builder, start, MIN(function_start, end), size_left);
+		start = MAX(start, function_start + function->size);
+		if (start >= end)
+			return;
+	}
+	consider_gap(builder, start, end, size_left);
+}
+
+void unwind_infer_compile(struct unwind_builder *builder)
+{
+	size_t size_left = MAX_CODE_SIZE;
+
+	if (unwind_word_size(builder) != 8)
+		return;
+	/* The first and last are small, but take a library's first page faults. */
+	fill_section(builder, ".init", &size_left);
+	fill_section(builder, ".text", &size_left);
+	fill_section(builder, ".fini", &size_left);
+	unwind_builder_merge(builder, LAYER_UNDER);
+}

@@ -1,0 +1,66 @@
+#include "binary/x86/x86_kernel.h"
+
+#include <string.h>
+
+#include "binary/x86/x86.h"
+
+#define KERNEL_HALF_START UINT64_C(0xff00000000000000)
+#define MODULE_AREA_END UINT64_C(0xffffffffff000000) /* above lie only small negative numbers */
+
+static uint64_t hide_absolute(uint64_t value, uint64_t text_addr)
+{
+	if (value - text_addr < MAX_IMAGE_BYTES)
+		return value - text_addr + LINKED_TEXT_ADDR;
+	if (value <= KERNEL_HALF_START || value >= MODULE_AREA_END || value == IMAGE_AREA_START)
+		return value;
+	return 0;
+}
+
+/* Before Linux 6.15, per-CPU variables lie near 0, so the distance to one gives away %rip. */
+static uint64_t hide_relative(const struct x86_instruction *step, uint64_t text_addr)
+{
+	uint64_t distance = step->decoded.raw.disp.value;
+
+	if (step->addr + step->length + distance >= IMAGE_AREA_START)
+		return distance;
+	return step->addr - text_addr < MAX_IMAGE_BYTES ? distance + text_addr - LINKED_TEXT_ADDR
+							: 0;
+}
+
+static void hide_in_instruction(uint8_t *bytes, const struct x86_instruction *step,
+				uint64_t text_addr)
+{
+	const ZydisDecodedInstructionRaw *raw = &step->decoded.raw;
+
+	if (raw->disp.size >= 32) {
+		uint64_t value = step->decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE
+					 ? hide_relative(step, text_addr)
+					 : hide_absolute(raw->disp.value, text_addr);
+
+		memcpy(bytes + raw->disp.offset, &value, raw->disp.size / 8);
+	}
+	/* The distance to a module gives away much of both addresses. */
+	if (step->target && step->addr - text_addr < MAX_IMAGE_BYTES &&
+	    step->target - text_addr >= MAX_IMAGE_BYTES)
+		memset(bytes + raw->imm[0].offset, 0, raw->imm[0].size / 8);
+	if (raw->imm[0].size >= 32 && !raw->imm[0].is_relative &&
+	    step->decoded.operand_width == 64) {
+		uint64_t value = hide_absolute(raw->imm[0].value.u, text_addr);
+
+		memcpy(bytes + raw->imm[0].offset, &value, raw->imm[0].size / 8);
+	}
+}
+
+void x86_kernel_hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr,
+			       uint64_t text_addr)
+{
+	struct x86_code function = { code, size, runtime_addr, false };
+	struct x86_instruction step;
+	size_t at = 0;
+
+	for (; x86_decode(&function, runtime_addr + at, &step); at += step.length)
+		hide_in_instruction(code + at, &step, text_addr);
+
+	/* What cannot be decoded cannot be vouched for. */
+	memset(code + at, 0xcc, size - at);
+}

@@ -1,0 +1,20 @@
+/*
+ * Keeps the branch emulator supplied with translated code, by following up where samples fell and
+ * where traces ran out. Unless all samples are traced, the emulator is loaded once it is needed.
+ */
+#pragma once
+
+#include "capture/live/bpf_programs.h"
+
+struct code_feed;
+
+/* One sample in `interval` is traced. `sampler` is borrowed. */
+struct code_feed *code_feed_new(const struct bpf_handles *sampler, uint32_t interval);
+void code_feed_free(struct code_feed *feed);
+
+/* To be shown every sample, with its process's mappings. `trace` is NULL if it has none. */
+void code_feed_take(struct code_feed *feed, struct address_space *space, const struct event *sample,
+		    const struct branch_part *trace);
+
+/* Adds what a reader should know: how much was translated, and what stood in the way. */
+void code_feed_describe(const struct code_feed *feed, struct capture_info *info);

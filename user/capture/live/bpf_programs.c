@@ -1,0 +1,172 @@
+#include "capture/live/bpf_programs.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+
+#include "base/array.h"
+#include "base/log.h"
+#include "process/procfs.h"
+
+#include "sample.skel.h"
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+enum {
+	/* Room for the stack copies of a deep program while its first rows are compiled. */
+	MIN_RING_BYTES = 8 << 20,
+	RING_BYTES_PER_CPU = 512 << 10,
+	MAX_RING_BYTES = 64 << 20,
+};
+
+struct bpf_programs {
+	struct sample_bpf *skeleton;
+	struct bpf_handles handles;
+};
+
+static bool has_capability(int capability)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+
+	syscall(SYS_capget, &header, sets);
+	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
+bool bpf_programs_are_permitted(void)
+{
+	if (!has_capability(CAP_SYS_ADMIN) &&
+	    !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
+		return false;
+
+	/* Capabilities count for nothing in a user namespace, or under a system call filter. */
+	return libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) == 1;
+}
+
+static int print_libbpf_message(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level != LIBBPF_DEBUG && log_enabled(LOG_DEBUG) ? vfprintf(stderr, format, args) : 0;
+}
+
+static uint32_t ring_bytes_for(const struct target *target)
+{
+	uint32_t size = MIN_RING_BYTES;
+
+	while (size < MAX_RING_BYTES && size < arrlenu(target->sampled_cpus) * RING_BYTES_PER_CPU)
+		size *= 2;
+	return size;
+}
+
+static void configure(struct sample_bpf *skeleton, const struct record_config *config,
+		      const struct target *target)
+{
+	struct settings settings = {
+		.cgroup_id = target->cgroup_id,
+		.pid_namespace = procfs_pid_namespace(),
+		.cpu_count = arrlast(target->online_cpus) + 1,
+		.ring_bytes = ring_bytes_for(target),
+		.target = target->kind,
+		.has_threads = arrlenu(target->threads) > 0,
+		.with_registers = config->with_registers,
+	};
+
+	skeleton->rodata->settings = settings;
+	bpf_map__set_max_entries(skeleton->maps.samplers,
+				 settings.cpu_count * (1 + config->off_cpu));
+	bpf_map__set_max_entries(skeleton->maps.sample_ring, settings.ring_bytes);
+	bpf_map__set_max_entries(skeleton->maps.wait_ring,
+				 config->off_cpu ? settings.ring_bytes : PAGE_BYTES);
+	if (!config->off_cpu)
+		bpf_map__set_max_entries(skeleton->maps.waits, 1);
+
+	bpf_program__set_autoload(skeleton->progs.follow_fork, target->kind != TARGET_SYSTEM);
+	bpf_program__set_autoload(skeleton->progs.begin_wait, config->off_cpu);
+	bpf_program__set_autoload(skeleton->progs.end_wait, config->off_cpu);
+	bpf_program__set_autoload(skeleton->progs.list_sleepers, config->off_cpu);
+}
+
+static void configure_branches(struct sample_bpf *skeleton, const struct record_config *config,
+			       enum branch_source source)
+{
+	struct settings *settings = &skeleton->rodata->settings;
+
+	if (source != BRANCH_SOURCE_NONE)
+		settings->branch_interval = config->branch_interval;
+	settings->emulates_branches = source == BRANCH_SOURCE_EMULATED;
+	bpf_map__set_max_entries(skeleton->maps.exchanges, settings->cpu_count);
+}
+
+static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
+{
+	return (struct bpf_handles){
+		.sample_program = bpf_program__fd(skeleton->progs.take_sample),
+		.sample_ring = bpf_map__fd(skeleton->maps.sample_ring),
+		.wait_ring = bpf_map__fd(skeleton->maps.wait_ring),
+		.spaces = bpf_map__fd(skeleton->maps.spaces),
+		.rows = bpf_map__fd(skeleton->maps.rows),
+		.waits = bpf_map__fd(skeleton->maps.waits),
+		.exchanges = bpf_map__fd(skeleton->maps.exchanges),
+		.emulator_slot = bpf_map__fd(skeleton->maps.emulator_slot),
+		.rules = skeleton->bss->rules,
+		.losses = skeleton->bss->losses,
+	};
+}
+
+int bpf_programs_load(const struct record_config *config, const struct target *target,
+		      enum branch_source branch_source, struct bpf_programs **out,
+		      struct error *err)
+{
+	if (access(KERNEL_BTF, R_OK) < 0)
+		return error_set(err, "this kernel has no BTF (" KERNEL_BTF "); "
+				      "boot one built with CONFIG_DEBUG_INFO_BTF=y");
+
+	struct bpf_programs *programs = *out = NEW(struct bpf_programs);
+	libbpf_set_print(print_libbpf_message);
+	struct sample_bpf *skeleton = programs->skeleton = sample_bpf__open();
+	if (!skeleton)
+		return error_from_errno(err, "cannot open the BPF programs");
+	configure(skeleton, config, target);
+	configure_branches(skeleton, config, branch_source);
+	if (sample_bpf__load(skeleton) < 0 || sample_bpf__attach(skeleton) < 0)
+		return error_set(err,
+				 "the kernel refused the BPF programs (%s); they need Linux 6.1 or "
+				 "later, and -v shows the kernel's reason",
+				 strerror(errno));
+
+	array_for_each(pid, target->processes)
+		pid_set_put(&skeleton->bss->processes, *pid, true);
+	array_for_each(thread, target->threads)
+		pid_set_put(&skeleton->bss->threads, thread->tid, true);
+	programs->handles = handles_of(skeleton);
+	return 0;
+}
+
+void bpf_programs_free(struct bpf_programs *programs)
+{
+	if (programs)
+		sample_bpf__destroy(programs->skeleton);
+	free(programs);
+}
+
+const struct bpf_handles *bpf_programs_handles(const struct bpf_programs *programs)
+{
+	return &programs->handles;
+}
+
+bool bpf_programs_follow(const struct bpf_programs *programs, pid_t pid)
+{
+	return pid_set_has(&programs->skeleton->bss->processes, pid);
+}
+
+void bpf_programs_set_waits(struct bpf_programs *programs, bool is_on)
+{
+	__atomic_store_n(&programs->skeleton->bss->is_timing_waits, is_on, __ATOMIC_SEQ_CST);
+}
+
+int bpf_programs_list_sleepers(const struct bpf_programs *programs)
+{
+	return bpf_iter_create(bpf_link__fd(programs->skeleton->links.list_sleepers));
+}

@@ -1,0 +1,192 @@
+#include "capture/live/bpf_rings.h"
+
+#include <bpf/libbpf.h>
+
+#include "base/array.h"
+
+/* The pages of a stack whose sample is still to come. */
+struct pending_stack {
+	uint64_t time_ns;
+	uint8_t *bytes; /* growable array */
+};
+
+struct ring_reader {
+	struct drain *drain;
+	enum record_tag sample_tag;
+	struct pending_stack *stacks; /* by CPU */
+};
+
+struct bpf_rings {
+	struct ring_buffer *buffer;
+	struct ring_reader samples, waits;
+};
+
+/* Emptied if it was left by a sample that found the ring full. */
+static struct pending_stack *stack_for(struct ring_reader *reader, uint32_t cpu, uint64_t time_ns)
+{
+	while (arrlenu(reader->stacks) <= cpu)
+		arrput(reader->stacks, (struct pending_stack){ 0 });
+
+	struct pending_stack *stack = &reader->stacks[cpu];
+	if (stack->time_ns != time_ns)
+		arrclear(stack->bytes);
+	stack->time_ns = time_ns;
+	return stack;
+}
+
+static void take_page(struct ring_reader *reader, const struct stack_page_record *page)
+{
+	struct pending_stack *stack = stack_for(reader, page->cpu, page->time_ns);
+	size_t absent = (size_t)page->index * PAGE_BYTES - arrlenu(stack->bytes);
+	uint8_t *room = arraddnptr(stack->bytes, absent + PAGE_BYTES);
+
+	memset(room, 0, absent);
+	memcpy(room + absent, page->bytes, PAGE_BYTES);
+}
+
+static const __u64 *parts_of(const struct sample_record *record)
+{
+	return (const __u64 *)(record + 1) + record->kernel_depth + record->user_depth;
+}
+
+static void take_sample(struct ring_reader *reader, const struct sample_record *record, size_t size)
+{
+	struct pending_stack *stack = stack_for(reader, record->cpu, record->time_ns);
+	size_t stack_size = arrlenu(stack->bytes);
+	struct sample_record *copy = memcpy(xmalloc(size + stack_size), record, size);
+	struct order_item item = { record->time_ns, copy, reader->sample_tag };
+
+	if (record->parts & PART_HANDOVER)
+		((struct handover *)parts_of(copy))->stack_size = stack_size;
+	if (stack_size)
+		memcpy((char *)copy + size, stack->bytes, stack_size);
+	drain_add(reader->drain, &item, size + stack_size);
+}
+
+static int take_record(void *context, void *record, size_t size)
+{
+	struct ring_reader *reader = context;
+	enum record_type type = *(const __u8 *)record;
+
+	if (type == RECORD_TYPE_SAMPLE) {
+		take_sample(reader, record, size);
+	} else if (type == RECORD_TYPE_STACK_PAGE) {
+		take_page(reader, record);
+	} else {
+		struct order_item item = { ((const struct wait_record *)record)->time_ns,
+					   memory_copy(record, size), TAG_WAIT_SUM };
+
+		drain_add(reader->drain, &item, size);
+	}
+	return 0;
+}
+
+int bpf_rings_open(const struct bpf_handles *handles, struct drain *drain, struct bpf_rings **out,
+		   struct error *err)
+{
+	struct bpf_rings *rings = *out = NEW(struct bpf_rings);
+
+	rings->samples = (struct ring_reader){ drain, TAG_SAMPLE, NULL };
+	rings->waits = (struct ring_reader){ drain, TAG_WAIT_STACK, NULL };
+	rings->buffer = ring_buffer__new(handles->sample_ring, take_record, &rings->samples, NULL);
+	if (!rings->buffer ||
+	    ring_buffer__add(rings->buffer, handles->wait_ring, take_record, &rings->waits) < 0)
+		return error_from_errno(err, "cannot map the BPF ring buffers");
+	drain_watch(drain, handles->sample_ring);
+	drain_watch(drain, handles->wait_ring);
+	return 0;
+}
+
+static void ring_reader_clear(struct ring_reader *reader)
+{
+	array_for_each(stack, reader->stacks)
+		arrfree(stack->bytes);
+	arrfree(reader->stacks);
+}
+
+void bpf_rings_free(struct bpf_rings *rings)
+{
+	if (!rings)
+		return;
+	ring_buffer__free(rings->buffer);
+	ring_reader_clear(&rings->samples);
+	ring_reader_clear(&rings->waits);
+	free(rings);
+}
+
+void bpf_rings_read(struct bpf_rings *rings)
+{
+	ring_buffer__consume(rings->buffer);
+}
+
+struct event bpf_sample_event(const struct sample_record *record, const __u64 *chains)
+{
+	return (struct event){
+		.kind = EVENT_SAMPLE,
+		.time_ns = record->time_ns,
+		.task = { (pid_t)record->pid, (pid_t)record->tid },
+		.sample = {
+			.period = record->period,
+			.count = 1,
+			.cpu = record->cpu,
+			.event = record->event,
+			.unwound_in_kernel = !(record->parts & PART_HANDOVER),
+			.kernel_chain = (const uint64_t *)chains,
+			.user_chain = (const uint64_t *)chains + record->kernel_depth,
+			.kernel_depth = record->kernel_depth,
+			.user_depth = record->user_depth,
+			.end = record->end,
+		},
+	};
+}
+
+struct stack_copy bpf_sample_copy(const struct handover *handover, const uint8_t *stack)
+{
+	return (struct stack_copy){
+		.state = handover->cursor.state,
+		.known_regs = handover->cursor.known_regs,
+		.ip_is_return = handover->cursor.ip_is_return,
+		.is_32_bit = handover->cursor.word_size == sizeof(uint32_t),
+		.addr = handover->stack_addr,
+		.bytes = stack,
+		.size = handover->stack_size,
+	};
+}
+
+/* Steps over the part, if the record has it. */
+static const void *next_part(const struct sample_record *record, const uint8_t **at,
+			     enum sample_part part, size_t size)
+{
+	if (!(record->parts & part))
+		return NULL;
+	*at += size;
+	return *at - size;
+}
+
+static void decode_branches(const struct branch_part *part, struct raw_sample *sample)
+{
+	sample->branches = (const struct raw_branch *)part->records;
+	sample->branch_count = part->count;
+	sample->trace_end = part->end;
+	if (part->end != TRACE_NONE && part->count)
+		sample->trace_tail = part->stop_addr - part->records[0].to;
+}
+
+void bpf_sample_decode(const struct sample_record *record, struct bpf_sample *out)
+{
+	const uint8_t *at = (const uint8_t *)parts_of(record);
+	const struct handover *handover = next_part(record, &at, PART_HANDOVER, sizeof(*handover));
+
+	out->event = bpf_sample_event(record, (const __u64 *)(record + 1));
+	out->event.sample.state = next_part(record, &at, PART_STATE, sizeof(struct cpu_state));
+	out->branches =
+		next_part(record, &at, PART_BRANCHES, offsetof(struct branch_part, records));
+	if (out->branches) {
+		decode_branches(out->branches, &out->event.sample);
+		at += out->branches->count * sizeof(struct branch_entry);
+	}
+	if (handover) {
+		out->copy = bpf_sample_copy(handover, at);
+		out->event.sample.copy = &out->copy;
+	}
+}

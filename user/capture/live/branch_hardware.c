@@ -1,0 +1,52 @@
+#include "capture/live/branch_hardware.h"
+
+#include "base/array.h"
+
+enum {
+	AMD_RETIRED_TAKEN_BRANCHES = 0xc4,
+	/* About a thousand samples a second, and prime, so as not to keep step with a loop. */
+	BRS_DEFAULT_PERIOD = 1000003,
+};
+
+/* With no privilege level named, the kernel records branches at the levels of the event. */
+static bool try_filter(struct perf_event_attr candidate, uint64_t filter,
+		       event_probe_fn *is_accepted, struct perf_event_attr *out)
+{
+	candidate.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	candidate.branch_sample_type = filter;
+	if (!is_accepted(&candidate))
+		return false;
+	*out = candidate;
+	return true;
+}
+
+/* BRS takes one event, at a fixed period, and no filter but "any". */
+static struct perf_event_attr brs_event(struct perf_event_attr attr, uint64_t period)
+{
+	attr.type = PERF_TYPE_RAW;
+	attr.config = AMD_RETIRED_TAKEN_BRANCHES;
+	attr.freq = false;
+	attr.sample_period = period ?: BRS_DEFAULT_PERIOD;
+	attr.sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
+	return attr;
+}
+
+enum branch_hardware branch_hardware_choose(const struct record_config *config,
+					    event_probe_fn *is_accepted,
+					    struct perf_event_attr *attr)
+{
+	const uint64_t any = PERF_SAMPLE_BRANCH_ANY;
+	bool is_asked_for = config->branch_interval == 1;
+
+	/* To find types the kernel may decode every branch, even for samples that keep no records.
+	 */
+	if (is_asked_for &&
+	    try_filter(*attr, any | PERF_SAMPLE_BRANCH_TYPE_SAVE, is_accepted, attr))
+		return BRANCH_HARDWARE_SAME_EVENT;
+	if (try_filter(*attr, any, is_accepted, attr))
+		return BRANCH_HARDWARE_SAME_EVENT;
+	if (is_asked_for && !arrlenu(config->events) &&
+	    try_filter(brs_event(*attr, config->period), any, is_accepted, attr))
+		return BRANCH_HARDWARE_OWN_EVENT;
+	return BRANCH_HARDWARE_NONE;
+}

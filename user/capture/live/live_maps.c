@@ -1,0 +1,91 @@
+#include "capture/live/live_maps.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/array.h"
+#include "base/file.h"
+#include "process/maps_parser.h"
+#include "process/procfs.h"
+
+#define MEMFD "/memfd:"
+
+void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, struct event *event)
+{
+	struct mapping *mapping = &event->mapping;
+	struct live_file file = {
+		.pid = event->task.pid,
+		.tid = event->task.tid,
+		.start = mmap->start,
+		.end = mmap->start + mmap->size,
+		.path = mmap->path,
+		.build_id = mmap->build_id,
+		.device = makedev(mmap->major, mmap->minor),
+		.inode = mmap->inode,
+		.mapped_ns = event->time_ns,
+	};
+
+	event->kind = EVENT_MAP;
+	*mapping = (struct mapping){ file.start, file.end, mmap->file_offset, NULL };
+	if (perf_path_is_anonymous(file.path)) {
+		mapping->object = object_set_live_moved_text(objects, &file, &mapping->file_offset);
+	} else {
+		struct object *object = object_set_live_file(objects, &file);
+
+		/* A runtime that maps its code twice, to write and to run it, keeps it in a memfd.
+		 */
+		if (!object_info(object)->is_missing ||
+		    strncmp(file.path, MEMFD, strlen(MEMFD)) != 0)
+			mapping->object = object;
+	}
+	if (!mapping->object) {
+		mapping->object = object_set_live_jit(objects, file.pid, file.tid);
+		mapping->file_offset = mapping->start;
+	}
+}
+
+static void describe_mappings(struct object_set *objects, struct task_id task, char *text,
+			      event_fn *yield, void *context)
+{
+	struct maps_parser parser = { text, text + strlen(text) };
+	struct event event = { .task = task };
+
+	for (struct maps_line line; maps_parser_next(&parser, &line);) {
+		if (!line.is_executable)
+			continue;
+
+		struct perf_mmap mmap = {
+			.start = line.start,
+			.size = line.end - line.start,
+			.file_offset = line.file_offset,
+			.path = line.path,
+			.major = line.major,
+			.minor = line.minor,
+			.inode = line.inode,
+		};
+		live_maps_follow(objects, &mmap, &event);
+		yield(context, &event);
+	}
+}
+
+void live_maps_describe(struct object_set *objects, pid_t pid, event_fn *yield, void *context)
+{
+	AUTO_ARRAY pid_t *tids = procfs_threads(pid);
+	bool has_mappings = false;
+
+	array_for_each(tid, tids) {
+		struct task_id task = { pid, *tid };
+		AUTO_FREE char *comm = file_read_text("/proc/%d/task/%d/comm", pid, *tid);
+
+		if (comm)
+			yield(context,
+			      &(struct event){ .kind = EVENT_COMM, .task = task, .comm = comm });
+		if (has_mappings)
+			continue;
+
+		/* A main thread that has exited shows no mappings; the other threads still do. */
+		AUTO_FREE char *maps = file_read_text("/proc/%d/task/%d/maps", pid, *tid);
+		has_mappings = maps && *maps;
+		if (has_mappings)
+			describe_mappings(objects, task, maps, yield, context);
+	}
+}

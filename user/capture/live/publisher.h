@@ -1,0 +1,28 @@
+/*
+ * Keeps BPF's view of each address space. A mapping is published once a sample has needed it, and
+ * withdrawn when another takes its place. BPF hears of that late, so the publisher also cuts the
+ * stacks that were walked by the old mapping's rules in between.
+ */
+#pragma once
+
+#include "bpf/abi.h"
+#include "capture/event.h"
+#include "capture/live/row_upload.h"
+
+struct publisher;
+
+/* Borrows both. */
+struct publisher *publisher_new(int spaces_map_fd, struct row_upload *rows);
+void publisher_free(struct publisher *publisher);
+
+/* To be shown each new mapping, and told when a process has called exec or has ended. */
+void publisher_follow(struct publisher *publisher, const struct event *event);
+void publisher_forget(struct publisher *publisher, pid_t pid);
+
+/* Cuts the sample's user chain after its first frame that was stepped over by a stale rule. */
+void publisher_check(const struct publisher *publisher, const struct sample_record *record,
+		     struct raw_sample *sample);
+
+/* Publishes the mappings around addresses that the sample's walk found missing. */
+void publisher_add(struct publisher *publisher, const struct sample_record *record,
+		   struct address_space *space, const uint64_t *runtime_addrs, size_t count);
