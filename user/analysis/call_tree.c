@@ -275,8 +275,7 @@ struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds)
 	}
 	draft_sum(&draft);
 
-	/* The second turn of a cycle added nodes before it was seen to be one. They weigh nothing.
-	 */
+	/* The second turn of a cycle added nodes before it was seen to be one. They weigh 0. */
 	struct call_tree *folded =
 		draft_finish(&draft, MIN(1, tree->nodes[0].total.period), NULL, 0);
 	folded->nodes_left_out = 0;

@@ -9,8 +9,7 @@ enum {
 	CACHE_LINE_BYTES = 64,
 };
 
-/* What a key's value depends on, so that it is worked out once for each of those, not each sample.
- */
+/* What a key's value depends on, so it is worked out once for each of those, not each sample. */
 enum key_source {
 	SOURCE_THREAD,
 	SOURCE_CPU,

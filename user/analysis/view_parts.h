@@ -41,8 +41,7 @@ struct cell part_share(const struct view_part *part, struct weight weight);
 /* The least period that passes the percent limit, given the one that suits a person. */
 uint64_t part_min_period(const struct view_part *part, double for_people);
 
-/* Beside CPU time, blocked time goes to the function that waited: all of it ends in the scheduler.
- */
+/* Beside CPU time, blocked time goes to the function that waited: waits end in the scheduler. */
 struct call_tree *view_call_tree(const struct view_part *part);
 
 /* Marks the functions of a name, or else those that it is short for. False if there are none. */

@@ -1,5 +1,4 @@
-/* The objects of running processes, and what must be remembered to find them once those are gone.
- */
+/* The objects of running processes, and what is remembered to find them once those are gone. */
 #include <limits.h>
 #include <string.h>
 
@@ -76,8 +75,7 @@ static bool is_answer_current(struct object_entry *entry, const struct live_file
 	if (!found)
 		return true;
 
-	/* An inode may hold another program by now. A build id only may have moved to a new file.
-	 */
+	/* An inode may now hold another program. A build id only may have moved to a new file. */
 	uint64_t now_ns = clock_now_ns();
 	if ((file->build_id.size || entry->checked_pid == file->pid) &&
 	    now_ns - entry->checked_ns < RECHECK_NS)

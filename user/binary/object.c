@@ -64,8 +64,7 @@ uint64_t object_address(const struct object *object, uint64_t file_offset)
 	if (!object->body.file)
 		return file_offset;
 
-	/* Segments can share a page of the file, and a mapping of code starts with that whole page.
-	 */
+	/* Segments can share a page of the file, and a code mapping starts with that whole page. */
 	array_for_each(segment, object->body.file->layout.segments) {
 		bool is_code = segment->p_flags & PF_X;
 

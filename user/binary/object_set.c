@@ -1,5 +1,4 @@
-/* The set itself, and the objects of recordings. Live processes and kernels have their own files.
- */
+/* The set, and the objects of recordings. Live processes and kernels have their own files. */
 #include "binary/object_set_private.h"
 
 #include <errno.h>

@@ -1,5 +1,4 @@
-/* Numbers on the command line. Each parser takes all of its text or fails, saying what it wanted.
- */
+/* Numbers on the command line. Each parser takes all its text or fails, saying what it wanted. */
 #pragma once
 
 #include <sys/types.h>

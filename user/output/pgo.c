@@ -100,8 +100,7 @@ static void write_llvm_profgen(const struct export *export)
 				export->flow->branches[*id].count);
 }
 
-/* BOLT takes virtual addresses. One in another object is 0, so that calls from there still count.
- */
+/* BOLT takes virtual addresses. One in another object is 0, so calls from there still count. */
 static void write_bolt(const struct export *export)
 {
 	array_for_each(id, export->flow->by_site) {

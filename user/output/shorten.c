@@ -89,8 +89,7 @@ char *shorten_end(const char *text, size_t width, const char *ellipsis)
 	return cut_out(text, width, 0, ellipsis);
 }
 
-/* The length of an operator's name at `at` whose brackets pair with nothing, such as "operator<<".
- */
+/* The length of an operator's name at `at` whose brackets pair with nothing, like "operator<<". */
 static size_t operator_length(const char *at)
 {
 	static const char keyword[] = "operator";

@@ -33,8 +33,7 @@ struct address_space *tasks_space(struct tasks *tasks, pid_t pid);
 const char *tasks_comm(const struct tasks *tasks, struct task_id id);
 void tasks_set_comm(struct tasks *tasks, struct task_id id, const char *comm);
 
-/* A new thread, or a new process with a copy of its parent's mappings; an id may be a reused one.
- */
+/* A new thread, or a new process with a copy of its parent's mappings; an id may be reused. */
 void tasks_fork(struct tasks *tasks, struct task_id parent, struct task_id child);
 void tasks_exec(struct tasks *tasks, pid_t pid);
 

@@ -26,8 +26,7 @@ void access_log_resolve(struct access_log *log);
  */
 void access_fetch(struct profile *profile, const struct object_search *search);
 
-/* Whether its instruction's object must have had any. A global may have been found by its address.
- */
+/* Whether its instruction's object must have had any. A global may be found by its address. */
 static inline bool access_shows_debug_info(const struct access *access)
 {
 	if (access->outcome == DATA_RESOLVED)

@@ -1,5 +1,4 @@
-/* Copies the machine code of functions into a profile, with their lines, targets and source hashes.
- */
+/* Copies functions' machine code into a profile, with their lines, targets and source hashes. */
 #pragma once
 
 #include "profile/profile.h"

@@ -22,8 +22,7 @@ struct block {
 	uint32_t first_frame, frame_count; /* in blocks->frames */
 	uint32_t hot_frame;		   /* frames: that of its hottest instruction */
 
-	/* Its span in the source of `function`, where inlined code counts as the line of its call.
-	 */
+	/* Its span in the source of `function`, where inlined code counts as its call's line. */
 	uint32_t file;			/* strings */
 	uint32_t first_line, last_line; /* 0 if not known */
 

@@ -56,8 +56,7 @@ static uint32_t sampled_block(const struct blocks *blocks, const struct sample *
 		->of_location[blocks->flow->selection->profile->stacks[sample->stack].location];
 }
 
-/* Whether the trace runs forward from a sample in the loop, or in something that the loop called.
- */
+/* Whether the trace runs forward from a sample in the loop, or in something that it called. */
 static bool starts_within(const struct walk *walk, uint32_t loop)
 {
 	const struct blocks *blocks = walk->blocks;

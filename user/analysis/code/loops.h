@@ -27,8 +27,7 @@ struct loops {
 	struct loop_nest *nest;
 	struct loop_stats *stats; /* for each loop of the nest */
 
-	/* For each block, its relative execution count; NaN if that does not compare with others.
-	 */
+	/* Each block's relative execution count; NaN if that does not compare with others. */
 	double *executions;
 	enum count_basis basis;
 };

@@ -37,8 +37,7 @@ enum annotation_column {
 	COLUMN_COUNT
 };
 
-/* A function's percent is of all samples, and those of its lines and instructions are of its own.
- */
+/* A function's percent is of all samples; those of its lines and instructions are of its own. */
 static const struct column columns[] = {
 	[KIND] = { "kind", NULL, 0 },
 	[PERCENT] = { "percent", "Share", COLUMN_PERCENT | COLUMN_HEAT | COLUMN_BLANK_NULL },

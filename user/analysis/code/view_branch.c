@@ -168,8 +168,7 @@ static void add_site(const struct branch_view *view, struct table *table,
 	}
 }
 
-/* For people only: programs find the same in "rows". Without types, returns would pass for these.
- */
+/* For people only: programs find it in "rows". Without types, returns would pass for these. */
 static void add_indirect_sites(const struct branch_view *view, struct branch_site *sites)
 {
 	static const struct column columns[] = {

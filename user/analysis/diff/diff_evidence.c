@@ -68,8 +68,7 @@ static int slice_at(const struct run_window *window, uint64_t time_ns)
 	return (int)MIN(part * NOISE_SLICES, NOISE_SLICES - 1);
 }
 
-/* What makes the periods of each run a cost: for rates and shares, runs have scales of their own.
- */
+/* What makes the periods of each run a cost: for rates and shares, each has its own scale. */
 static double *run_scales(const struct diff *diff, enum side side, const struct run_window *windows)
 {
 	const struct diff_side *from = &diff->sides[side];

@@ -99,8 +99,7 @@ static struct source *open_in_tree(const char *tree, const char *path, const str
 	return NULL;
 }
 
-/* A tree that the user named outranks the profile. Sets `source` to what must outlive the result.
- */
+/* A tree that the user named outranks the profile. Sets `source` to what the result borrows. */
 static struct line_hashes hashes_of(const struct mapper *mapper, enum side side,
 				    const struct file *file, struct source **source)
 {

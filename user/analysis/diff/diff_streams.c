@@ -44,8 +44,7 @@ static void note_edit(const struct gatherer *gatherer, struct stream *stream, en
 		*kept = pair;
 }
 
-/* The block pairs that a sample's records pass through, up to the first gap: an array to be freed.
- */
+/* The block pairs that a sample's records pass through, up to the first gap. To be freed. */
 static uint32_t *trace_steps(const struct diff_blocks *paired, enum side side,
 			     const struct sample *sample)
 {

@@ -180,8 +180,7 @@ static bool find_variable(void *self, enum space space, uint64_t addr, struct va
 	uint64_t linked = space == SPACE_IMAGE ? addr + LINKED_TEXT_ADDR : addr;
 	uint64_t offset = linked - source->per_cpu_base;
 
-	/* Before Linux 6.15 the base is 0, where a small number is more likely a member's offset.
-	 */
+	/* Before Linux 6.15 the base is 0, where a small number is likelier a member's offset. */
 	if (!source->has_per_cpu_base || linked < FIRST_PAGE_BYTES)
 		return false;
 

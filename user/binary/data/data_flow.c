@@ -108,8 +108,7 @@ static void take_bindings(struct flow *flow, const struct binding *bindings)
 		if (binding->is_in_memory)
 			arrput(flow->locals, *binding);
 
-		/* Beside another variable, such as on the stack, it says nothing of what is around.
-		 */
+		/* Beside another variable, as on the stack, it says nothing of what is around. */
 		if (!is_frame && (!binding->is_in_memory || !binding->offset))
 			add_seeds(flow, binding);
 	}

@@ -3,8 +3,7 @@
 
 #include "binary/data/type_table.h"
 
-/* The numbers `offset + k * stride`, for any k: one number if the stride is 0, and all if it is 1.
- */
+/* The numbers `offset + k * stride`, for any k: one number if the stride is 0, all if it is 1. */
 struct strided {
 	int64_t offset;
 	uint32_t stride;

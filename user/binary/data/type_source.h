@@ -1,5 +1,4 @@
-/* What data-flow analysis asks of debug information. DWARF answers for files, BTF for the kernel.
- */
+/* What data-flow analysis asks of debug information: DWARF for files, BTF for the kernel. */
 #pragma once
 
 #include "binary/data/type_table.h"

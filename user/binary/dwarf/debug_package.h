@@ -1,6 +1,5 @@
 /* Says how to get the debug information that a binary lacks. */
 #pragma once
 
-/* A phrase in the imperative, to be freed. It names the Debian package that has the file, if any.
- */
+/* An imperative phrase, to be freed. It names the Debian package that has the file, if any. */
 char *debug_package_advice(const char *path);

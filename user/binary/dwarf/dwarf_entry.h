@@ -7,8 +7,7 @@
 /* Leaves `out` alone if the entry itself has no such constant. */
 bool dwarf_entry_number(Dwarf_Die *die, unsigned attribute, uint64_t *out);
 
-/* Looks through typedefs and qualifiers; `named` receives the last typedef, if any. False for void.
- */
+/* Looks through typedefs and qualifiers; `named` gets the last typedef, if any. False for void. */
 bool dwarf_entry_type(Dwarf_Die *typed, Dwarf_Die *out, Dwarf_Die *named);
 
 /* Of a type that dwarf_entry_type() gave; 0 if it is not known. */

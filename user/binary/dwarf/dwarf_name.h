@@ -1,5 +1,4 @@
-/* Names a function from its debug information as its symbol would: with its namespaces and class.
- */
+/* Names a function from its DWARF as its symbol would: with its namespaces and class. */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -134,8 +134,7 @@ static void read_function_entry(struct parser *parser, struct reader in, uint64_
 
 	if (common->has_augmentation_data)
 		reader_bytes(&in, reader_uleb(&in));
-	/* A linker leaves the entry of a function that it discarded in .debug_frame, at address 0.
-	 */
+	/* A linker leaves the entry of a discarded function in .debug_frame, at address 0. */
 	if (in.failed || !start || !unwind_builder_accepts(parser->builder, start, size) ||
 	    unwind_table_find(table, start)->kind != UNWIND_NO_RULE)
 		return;

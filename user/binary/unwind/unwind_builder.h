@@ -31,8 +31,7 @@ void unwind_builder_start(struct unwind_builder *builder, const struct elf_layou
 /* The table, or NULL if it has no rows. */
 struct unwind_table *unwind_builder_finish(struct unwind_builder *builder);
 
-/* Whether the range is code in the file, within reach of the table's base. Rows must keep to such.
- */
+/* Whether the range is code in the file, within reach of the table's base. Rows must be. */
 bool unwind_builder_accepts(const struct unwind_builder *builder, uint64_t start, uint64_t size);
 
 /* The code from `addr` to the end of its segment, for decoding. */

@@ -21,8 +21,7 @@ struct unwind_table *unwind_table_compile(Elf *elf, Elf *debug_elf)
 		return NULL;
 	unwind_builder_start(&builder, &layout);
 	cfi_compile(&builder, cfi_find_eh_frame(&layout), CFI_EH_FRAME);
-	/* Go's own table comes before its .debug_frame, which knows of no roots or stack switches.
-	 */
+	/* Go's own table comes before its .debug_frame, which has no roots or stack switches. */
 	unwind_go_compile(&builder);
 	compile_debug_frame(&builder, elf);
 	if (debug_elf)

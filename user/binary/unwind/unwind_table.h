@@ -26,8 +26,7 @@ struct unwind_table {
 	struct unwind_rule *rules; /* growable array of distinct rules; rule 0 is UNWIND_NO_RULE */
 	struct unwind_function *functions; /* growable array, sorted */
 
-	/* A growable array that narrows a search: how many rows start below index << bucket_shift.
-	 */
+	/* A growable array to narrow searches: how many rows start below index << bucket_shift. */
 	uint32_t *buckets;
 	unsigned bucket_shift;
 };

@@ -15,7 +15,6 @@ DEFINE_AUTO(emulator_program)
 /* The table lies in memory that is shared with BPF. */
 struct op_table *emulator_program_table(struct emulator_program *program);
 
-/* Tells BPF where the code of a file lies, by the identity that BPF reported. False if it is full.
- */
+/* Tells BPF where a file's code lies, by the identity that BPF reported. False if it is full. */
 bool emulator_program_add_file(struct emulator_program *program, uint64_t file,
 			       struct trace_span span);

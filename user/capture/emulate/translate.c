@@ -72,8 +72,7 @@ static void translate_transfer(struct translation *tr)
 	const ZydisDecodedInstruction *decoded = &tr->instruction->decoded;
 	uint8_t target;
 
-	/* Intel and AMD disagree on what an operand-size prefix does here, unless REX.W undoes it.
-	 */
+	/* Intel and AMD disagree about an operand-size prefix here, unless REX.W undoes it. */
 	tr->failed |= decoded->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR ||
 		      (decoded->attributes & ZYDIS_ATTRIB_HAS_OPERANDSIZE && !decoded->raw.rex.W);
 	switch (tr->instruction->flow) {

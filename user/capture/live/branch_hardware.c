@@ -38,8 +38,7 @@ enum branch_hardware branch_hardware_choose(const struct record_config *config,
 	const uint64_t any = PERF_SAMPLE_BRANCH_ANY;
 	bool is_asked_for = config->branch_interval == 1;
 
-	/* To find types the kernel may decode every branch, even for samples that keep no records.
-	 */
+	/* To find types the kernel may decode every branch, even for samples without records. */
 	if (is_asked_for &&
 	    try_filter(*attr, any | PERF_SAMPLE_BRANCH_TYPE_SAVE, is_accepted, attr))
 		return BRANCH_HARDWARE_SAME_EVENT;

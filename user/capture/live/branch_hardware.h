@@ -1,5 +1,4 @@
-/* Sets an event up to carry the CPU's own branch records, by trying what each kind of CPU accepts.
- */
+/* Makes an event carry the CPU's own branch records, by trying what each kind of CPU accepts. */
 #pragma once
 
 #include <linux/perf_event.h>

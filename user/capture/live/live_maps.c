@@ -31,8 +31,7 @@ void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, 
 	} else {
 		struct object *object = object_set_live_file(objects, &file);
 
-		/* A runtime that maps its code twice, to write and to run it, keeps it in a memfd.
-		 */
+		/* A runtime that maps its code twice, to write and run it, keeps it in a memfd. */
 		if (!object_info(object)->is_missing ||
 		    strncmp(file.path, MEMFD, strlen(MEMFD)) != 0)
 			mapping->object = object;

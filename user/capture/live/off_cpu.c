@@ -76,8 +76,7 @@ void off_cpu_start(struct off_cpu *off_cpu, event_fn *yield, void *context)
 	if (fd < 0 || file_load(fd, &list, &ignored) < 0)
 		return;
 
-	/* All are copied before any is walked, which can take long enough for the others to wake.
-	 */
+	/* All are copied before any is walked, which can take long enough for others to wake. */
 	const struct sleeper *sleepers = (const struct sleeper *)list.data;
 	AUTO_ARRAY struct stack_copy *copies = NULL;
 	for (size_t i = 0; i < list.size / sizeof(*sleepers); i++)

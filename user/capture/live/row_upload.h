@@ -1,5 +1,4 @@
-/* Copies unwind rows into the BPF maps, a segment of code at a time, when samples first need them.
- */
+/* Copies unwind rows into the BPF maps, a code segment at a time, when samples first need them. */
 #pragma once
 
 #include "binary/object.h"

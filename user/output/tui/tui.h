@@ -21,8 +21,7 @@ struct tui_source {
 	struct profile *old_profile; /* with which it is compared, or NULL */
 	const struct diff_options *diff_options;
 
-	/* Each adds to a profile what a view is about to need. `function` NULL means the hot ones.
-	 */
+	/* Each adds to a profile what a view will need. `function` NULL means the hot ones. */
 	void (*fetch_code)(void *context, struct profile *profile, const char *function);
 	void (*fetch_types)(void *context, struct profile *profile);
 

@@ -1,5 +1,4 @@
-/* The terminal: taking it and giving it back, its keys, its colours, and text clipped to its size.
- */
+/* The terminal: taking it and giving it back, its keys, its colours, and text clipped to fit. */
 #pragma once
 
 #include "base/error.h"

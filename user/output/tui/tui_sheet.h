@@ -1,5 +1,4 @@
-/* A report as numbered lines of one width, through which a cursor can move. It borrows the report.
- */
+/* A report as numbered lines of one width, through which a cursor moves. It borrows the report. */
 #pragma once
 
 #include "output/table_layout.h"

@@ -35,8 +35,7 @@ enum tui_view_trait {
 
 struct tui_state;
 
-/* For what analysis has no view of. It is given the current page's selection, options and report.
- */
+/* For what analysis has no view of. It gets the current page's selection, options and report. */
 struct view_part;
 typedef int tui_filler(struct tui_state *state, const struct view_part *part, struct error *err);
 
