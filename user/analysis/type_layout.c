@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/sort_keys.h"
+#include "base/text.h"
 
 enum {
 	KIND_CELL = HEAT_CELL_COUNT,
@@ -197,7 +198,7 @@ static int match_name(const char *full, const char *wanted)
 	if (strcmp(full, wanted) == 0)
 		return 3;
 	for (size_t i = 0; i < ARRAY_SIZE(keywords); i++)
-		if (strncmp(full, keywords[i], strlen(keywords[i])) == 0)
+		if (text_starts_with(full, keywords[i]))
 			full += strlen(keywords[i]);
 	if (strcmp(full, wanted) == 0)
 		return 2;

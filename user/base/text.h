@@ -1,7 +1,14 @@
-/* Makes names from a profiled program safe to show. */
+/* Small helpers for strings, and making names from a profiled program safe to show. */
 #pragma once
 
 #include <locale.h>
+#include <stdbool.h>
+#include <string.h>
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
 
 /* For reading UTF-8, whatever the user's locale. */
 locale_t text_utf8_locale(void);

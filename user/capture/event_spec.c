@@ -3,6 +3,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "capture/pmu_event.h"
 
 enum {
@@ -103,7 +104,7 @@ static bool parse_raw_event(const char *name, struct perf_event_attr *attr)
 	if (name[0] != 'r')
 		return false;
 
-	const char *digits = name + (strncmp(name, "r0x", 3) == 0 ? 3 : 1);
+	const char *digits = name + (text_starts_with(name, "r0x") ? 3 : 1);
 	size_t length = strspn(digits, "0123456789abcdefABCDEF");
 	return length >= 1 && length <= 16 && !digits[length] &&
 	       set_event(attr, PERF_TYPE_RAW, strtoull(digits, NULL, 16));

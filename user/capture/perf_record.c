@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "base/text.h"
 #include "capture/perf_sample.h"
 
 /* On PERF_RECORD_LOST_SAMPLES: perf's own filter dropped them, as it was asked to. */
@@ -194,7 +195,7 @@ bool perf_path_is_anonymous(const char *path)
 	if (path[0] != '/')
 		return strcmp(path, "[vdso]") != 0;
 	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		if (strncmp(path, prefixes[i], strlen(prefixes[i])) == 0)
+		if (text_starts_with(path, prefixes[i]))
 			return true;
 	}
 	return false;

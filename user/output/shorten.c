@@ -97,7 +97,7 @@ static size_t operator_length(const char *at)
 
 	if (strncmp(at, keyword, length) == 0)
 		return length + strspn(at + length, "<>=-");
-	return strncmp(at, "->", 2) == 0 ? 2 : 0;
+	return text_starts_with(at, "->") ? 2 : 0;
 }
 
 /* Replaces the template arguments that are nested more than `kept` deep. */

@@ -64,7 +64,7 @@ static void put_escaped(const char *text, FILE *out)
 
 	for (const char *at = printable; *at; at++) {
 		/* XML has no way to write U+FFFE or U+FFFF. */
-		if (strncmp(at, "\xef\xbf\xbe", 3) == 0 || strncmp(at, "\xef\xbf\xbf", 3) == 0) {
+		if (text_starts_with(at, "\xef\xbf\xbe") || text_starts_with(at, "\xef\xbf\xbf")) {
 			fputc('?', out);
 			at += 2;
 		} else if (strchr("<>&", *at)) {

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/text.h"
+
 /*
  * Each line is given a NUL in place of its newline. No field matches a NUL, so the functions below
  * need no bounds: each moves `*at` past what it matched, and returns false if that was nothing.
@@ -73,7 +75,7 @@ static void unescape_newlines(char *text)
 	char *to = text;
 
 	while (*text) {
-		bool is_escape = strncmp(text, "\\012", 4) == 0;
+		bool is_escape = text_starts_with(text, "\\012");
 
 		*to++ = is_escape ? '\n' : *text;
 		text += is_escape ? 4 : 1;

@@ -5,6 +5,7 @@
 #include <xxhash.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "binary/file_access.h"
 
 uint32_t source_hash_line(const char *line)
@@ -30,7 +31,7 @@ static void split_lines(struct source *source, size_t size)
 	char *at = source->bytes, *end = at + size;
 
 	*end = '\0';
-	if (strncmp(at, "\xef\xbb\xbf", 3) == 0)
+	if (text_starts_with(at, "\xef\xbb\xbf"))
 		at += 3;
 	while (at < end) {
 		char *stop = memchr(at, '\n', end - at) ?: end;

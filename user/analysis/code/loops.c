@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/run_lengths.h"
+#include "base/text.h"
 
 enum {
 	/* With no event in N trials, the rate is under 3/N at 95% confidence. */
@@ -382,7 +383,7 @@ static enum count_basis choose_basis(const struct flow *flow)
 	    strcasestr(event, "stall"))
 		return BASIS_ONE_LOOP;
 	if (strcasestr(event, "branch") || strcasestr(event, "br_inst") ||
-	    strcasestr(event, "ex_ret_brn") || strncmp(event, "rc4", 3) == 0)
+	    strcasestr(event, "ex_ret_brn") || text_starts_with(event, "rc4"))
 		return BASIS_BRANCHES;
 	array_for_each(range, flow->ranges) {
 		count += range->count;

@@ -4,16 +4,12 @@
 #include <string.h>
 
 #include "base/file.h"
-
-static bool starts_with(const char *text, const char *prefix)
-{
-	return strncmp(text, prefix, strlen(prefix)) == 0;
-}
+#include "base/text.h"
 
 /* A package may list /usr/lib/x as /lib/x, which is the same place. */
 static bool lists_file(const char *list, const char *path)
 {
-	const char *tail = starts_with(path, "/usr/") ? path + strlen("/usr") : path;
+	const char *tail = text_starts_with(path, "/usr/") ? path + strlen("/usr") : path;
 
 	for (const char *at = list; (at = strstr(at, tail)); at++) {
 		char after = at[strlen(tail)];
@@ -21,7 +17,7 @@ static bool lists_file(const char *list, const char *path)
 
 		if ((after == '\n' || !after) && line &&
 		    (line + 1 == at ||
-		     (line + strlen("\n/usr") == at && starts_with(line, "\n/usr"))))
+		     (line + strlen("\n/usr") == at && text_starts_with(line, "\n/usr"))))
 			return true;
 	}
 	return false;
@@ -49,9 +45,10 @@ static char *find_package(const char *path)
 
 char *debug_package_advice(const char *path)
 {
-	bool is_systems = (starts_with(path, "/usr/") && !starts_with(path, "/usr/local/")) ||
-			  starts_with(path, "/lib") || starts_with(path, "/bin/") ||
-			  starts_with(path, "/sbin/");
+	bool is_systems =
+		(text_starts_with(path, "/usr/") && !text_starts_with(path, "/usr/local/")) ||
+		text_starts_with(path, "/lib") || text_starts_with(path, "/bin/") ||
+		text_starts_with(path, "/sbin/");
 
 	if (!is_systems)
 		return xstrdup("build it with -g, and do not strip it");

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "binary/demangle.h"
 
 enum {
@@ -94,10 +95,9 @@ static const char *scope_name(Dwarf_Die *scope, const char *inner)
 	case DW_TAG_class_type:
 	case DW_TAG_structure_type:
 	case DW_TAG_union_type:
-		if (name && strncmp(name, "<lambda", strlen("<lambda")) != 0)
+		if (name && !text_starts_with(name, "<lambda"))
 			return name;
-		return strncmp(inner, "operator()", strlen("operator()")) ? "{unnamed type}"
-									  : "{lambda}";
+		return text_starts_with(inner, "operator()") ? "{lambda}" : "{unnamed type}";
 	case DW_TAG_subprogram:
 		return name;
 	default:

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "binary/dwarf/dwarf_entry.h"
 
 struct origin {
@@ -97,7 +98,7 @@ static void read_members(struct dwarf_types *types, Dwarf_Die *parent, struct ty
 		member.type = dwarf_types_of(types, &die);
 
 		/* Each compiler has its own name and type for this. */
-		if (member.name && strncmp(member.name, "_vptr", strlen("_vptr")) == 0) {
+		if (member.name && text_starts_with(member.name, "_vptr")) {
 			member.name = "_vptr";
 			member.type = type_pointer_to(types->table,
 						      type_made_up(types->table, "[vtable]"));

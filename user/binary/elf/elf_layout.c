@@ -1,6 +1,7 @@
 #include "binary/elf/elf_layout.h"
 
 #include "base/array.h"
+#include "base/text.h"
 
 enum {
 	MAX_SEGMENTS = 1024 /* they are searched one by one */
@@ -64,7 +65,7 @@ static struct elf_extent section_contents(Elf_Scn *section, const GElf_Shdr *hea
 	if (header->sh_flags & SHF_COMPRESSED && elf_compress(section, 0, 0) < 0)
 		return (struct elf_extent){ 0 };
 	/* This fails, harmlessly, if libdw has been here first. */
-	if (strncmp(name, ".zdebug", strlen(".zdebug")) == 0)
+	if (text_starts_with(name, ".zdebug"))
 		elf_compress_gnu(section, 0, 0);
 
 	const Elf_Data *data = elf_getdata(section, NULL);

@@ -1,5 +1,6 @@
 #include "binary/unwind/unwind_go.h"
 
+#include "base/text.h"
 #include "binary/go_table.h"
 
 enum {
@@ -32,7 +33,7 @@ static enum role role_of(const char *name)
 		{ "sigtramp", ROLE_HANDLES_SIGNAL },
 	};
 
-	if (strncmp(name, prefix, strlen(prefix)) != 0)
+	if (!text_starts_with(name, prefix))
 		return ROLE_PLAIN;
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		if (strcmp(name + strlen(prefix), roles[i].name) == 0)

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/idmap.h"
 #include "base/reader.h"
+#include "base/text.h"
 #include "binary/x86/x86.h"
 
 enum {
@@ -20,7 +21,7 @@ struct slots {
 static bool is_stub_section(const struct elf_section *section)
 {
 	return section->bytes &&
-	       (strncmp(section->name, ".plt", 4) == 0 || strcmp(section->name, ".iplt") == 0);
+	       (text_starts_with(section->name, ".plt") || strcmp(section->name, ".iplt") == 0);
 }
 
 /* A relocation without an addend keeps it in the slot. */

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/text.h"
 #include "process/maps_parser.h"
 #include "process/procfs.h"
 
@@ -32,8 +33,7 @@ void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, 
 		struct object *object = object_set_live_file(objects, &file);
 
 		/* A runtime that maps its code twice, to write and run it, keeps it in a memfd. */
-		if (!object_info(object)->is_missing ||
-		    strncmp(file.path, MEMFD, strlen(MEMFD)) != 0)
+		if (!object_info(object)->is_missing || !text_starts_with(file.path, MEMFD))
 			mapping->object = object;
 	}
 	if (!mapping->object) {
