@@ -119,9 +119,11 @@ static void check_tree(const struct model *model, const struct call_tree *tree, 
 static void check_costs(const struct model *model, const struct call_tree *tree)
 {
 	AUTO_ARRAY struct function_cost *functions = costs_by_function(tree);
-	AUTO_ARRAY struct path_cost *paths = costs_by_path(tree);
+	size_t path_count;
+	AUTO_ARRAY struct path_cost *paths = costs_of_heaviest_paths(tree, SIZE_MAX, &path_count);
 	char word[DEPTH + 2];
 
+	assert_int_equal(arrlenu(paths), path_count);
 	assert_int_equal(arrlenu(functions), LETTERS);
 	array_for_each(cost, functions) {
 		char name = letter(tree->profile, cost->function);

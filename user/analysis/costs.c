@@ -134,10 +134,3 @@ struct path_cost *costs_of_heaviest_paths(const struct call_tree *tree, size_t l
 	keep_heaviest(costs, limit);
 	return costs;
 }
-
-struct path_cost *costs_by_path(const struct call_tree *tree)
-{
-	size_t count;
-
-	return costs_of_heaviest_paths(tree, SIZE_MAX, &count);
-}

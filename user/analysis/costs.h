@@ -27,9 +27,6 @@ struct path_cost {
 	uint32_t leaf; /* a node of the tree; its parents are the rest of the path */
 };
 
-/* Each distinct sequence of functions that was sampled. */
-struct path_cost *costs_by_path(const struct call_tree *tree);
-
-/* The first `limit` of those, found without sorting the rest, and how many there are in all. */
+/* The first `limit` distinct sequences of functions that were sampled, and how many there are. */
 struct path_cost *costs_of_heaviest_paths(const struct call_tree *tree, size_t limit,
 					  size_t *count);

@@ -58,11 +58,6 @@ uint32_t object_set_count(const struct object_set *set)
 	return arrlenu(set->objects);
 }
 
-struct object *object_set_get(const struct object_set *set, uint32_t index)
-{
-	return set->objects[index];
-}
-
 struct object_entry *object_set_entry(struct object_set *set, const struct object_key *key,
 				      const char *path)
 {

@@ -37,7 +37,6 @@ void object_set_free(struct object_set *set);
 DEFINE_AUTO(object_set)
 
 uint32_t object_set_count(const struct object_set *set);
-struct object *object_set_get(const struct object_set *set, uint32_t index);
 struct object *object_set_unknown(struct object_set *set);
 
 /* Opens the file now, since it may be gone later. */
