@@ -4,6 +4,7 @@
 
 #include "analysis/thread_time.h"
 #include "analysis/words.h"
+#include "base/text.h"
 
 static const struct {
 	const char *key, *cause;
@@ -113,7 +114,7 @@ static void add_first_line(const struct selection *selection, const struct total
 		arrput(items, view_format_duration(report, totals->duration_ns));
 	arrput(items,
 	       report_format(report, "%s sample%s%s%s", view_format_count(report, totals->samples),
-			     totals->samples == 1 ? "" : "s", *event ? " of " : "", event));
+			     text_plural(totals->samples), *event ? " of " : "", event));
 	if (totals->samples && knows_completeness(totals))
 		arrput(items,
 		       report_format(report, "%s complete stacks",

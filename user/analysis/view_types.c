@@ -4,6 +4,7 @@
 
 #include "analysis/sort_keys.h"
 #include "analysis/type_layout.h"
+#include "base/text.h"
 #include "binary/dwarf/debug_package.h"
 #include "profile/access.h"
 
@@ -128,9 +129,10 @@ static void add_totals(const struct view_part *part, const struct weight *by_out
 	report_add_field(part->report, "memory_samples", COUNT_CELL(touched));
 	report_add_field(part->report, "resolved_samples", COUNT_CELL(resolved));
 	if (touched)
-		report_add_headline(
-			part->report, "%s samples touched memory; %.1f%% of those resolved",
-			view_format_count(part->report, touched), 100.0 * resolved / touched);
+		report_add_headline(part->report,
+				    "%s sample%s touched memory; %.1f%% of those resolved",
+				    view_format_count(part->report, touched), text_plural(touched),
+				    100.0 * resolved / touched);
 	else
 		report_add_headline(part->report, "No sample is known to have touched memory");
 }

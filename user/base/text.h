@@ -3,11 +3,18 @@
 
 #include <locale.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <string.h>
 
 static inline bool text_starts_with(const char *text, const char *prefix)
 {
 	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+/* The ending of a noun that follows this number. */
+static inline const char *text_plural(uint64_t count)
+{
+	return count == 1 ? "" : "s";
 }
 
 /* For reading UTF-8, whatever the user's locale. */

@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 
 #define ERASE_TO_END "\033[K"
 #define SAVE_CURSOR "\0337"
@@ -59,8 +60,8 @@ void progress_update(struct progress *progress, uint64_t elapsed_ns, uint64_t sa
 
 	if (!progress->is_enabled || elapsed_ns < progress->due_ns || is_in_background())
 		return;
-	snprintf(text, sizeof(text), "%.1f s, %" PRIu64 " samples",
-		 (double)elapsed_ns / NS_PER_SECOND, sample_count);
+	snprintf(text, sizeof(text), "%.1f s, %" PRIu64 " sample%s",
+		 (double)elapsed_ns / NS_PER_SECOND, sample_count, text_plural(sample_count));
 	draw(progress, text);
 	progress->due_ns = elapsed_ns + interval_ns(progress);
 }

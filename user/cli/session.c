@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "cli/exit_watch.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
@@ -234,10 +235,11 @@ int session_finish(struct session *session, struct error *err)
 		session->stop = stop_signals_take(&session->signals);
 	stop_signals_release(&session->signals);
 
+	uint64_t count = builder_sample_count(session->builder);
 	if (session_is_saved(session))
-		log_note("saved %" PRIu64 " samples to %s", builder_sample_count(session->builder),
+		log_note("saved %" PRIu64 " sample%s to %s", count, text_plural(count),
 			 session->store_config.path);
-	else if (!builder_sample_count(session->builder))
+	else if (!count)
 		log_note("there were no samples, so nothing was saved");
 	return result;
 }

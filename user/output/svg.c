@@ -202,8 +202,8 @@ static const char *amount_text(struct report *report, const struct flame *flame,
 		return report_format(report, "%s blocked, %.2f%%",
 				     view_format_duration(report, total.period), percent);
 	return report_format(report, "%s sample%s, %.2f%%",
-			     view_format_count(report, total.samples),
-			     total.samples == 1 ? "" : "s", percent);
+			     view_format_count(report, total.samples), text_plural(total.samples),
+			     percent);
 }
 
 static void put_text(const char *text, const char *class, double left, size_t top, FILE *out)

@@ -95,7 +95,7 @@ static void write_cut(struct page *page, const struct table *table)
 		return;
 	AUTO_FREE char *line = xasprintf(
 		"%s %s%zu more row%s (--top N, --percent-limit P)", page->style->glyphs->ellipsis,
-		table->is_cut_further ? "at least " : "", count, count == 1 ? "" : "s");
+		table->is_cut_further ? "at least " : "", count, text_plural(count));
 	write_paragraph(page, line, INK_DIM);
 }
 

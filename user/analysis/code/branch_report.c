@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "analysis/view_parts.h"
+#include "base/text.h"
 
 void report_branch_source(struct report *report, const struct flow *flow)
 {
@@ -18,10 +19,11 @@ void report_branch_source(struct report *report, const struct flow *flow)
 	if (flow->source == BRANCH_SOURCE_NONE)
 		report_add_headline(report, "No branch records");
 	else
-		report_add_headline(report, "%s %s branch records, from %s samples",
+		report_add_headline(report, "%s %s branch record%s, from %s sample%s",
 				    view_format_count(report, flow->record_count),
-				    names[flow->source],
-				    view_format_count(report, flow->trace_count));
+				    names[flow->source], text_plural(flow->record_count),
+				    view_format_count(report, flow->trace_count),
+				    text_plural(flow->trace_count));
 }
 
 void report_how_to_record(struct report *report, const struct flow *flow)

@@ -3,6 +3,7 @@
 #include "analysis/code/branch_report.h"
 #include "analysis/code/listing.h"
 #include "analysis/code/source_text.h"
+#include "base/text.h"
 
 enum {
 	FUNCTIONS_FOR_PEOPLE = 3,
@@ -167,7 +168,7 @@ static void add_heading(struct annotation *view)
 	}
 	cells[TEXT] = text_cell(report_format(view->report, "%s (%s, %" PRIu64 " sample%s)", name,
 					      object, listing->weight.samples,
-					      listing->weight.samples == 1 ? "" : "s"));
+					      text_plural(listing->weight.samples)));
 	add_row(view, "function", cells, TONE_STRONG);
 	if (!listing->code && is_first_mention(view, idmap_pair(SOURCE_STATE_COUNT, view->object)))
 		report_add_note(
