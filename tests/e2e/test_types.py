@@ -301,3 +301,17 @@ def test_kernel_samples_resolve_from_btf(bpfprof):
     report = bpfprof.json("--types", "-F", 4000, "-e", "cpu-clock:k", "--", program)
     assert report["resolved_samples"] > report["memory_samples"] / 4
     assert any(row["type"] == "struct task_struct" and row["field"] for row in report["rows"])
+
+
+def test_clearing_fresh_pages_is_named(bpfprof):
+    program = bpfprof.build("fresh", """
+        #include <sys/mman.h>
+        #include <time.h>
+        int main(void) {
+            while (clock() < CLOCKS_PER_SEC / 2)
+                munmap(mmap(0, 1 << 24, PROT_READ | PROT_WRITE,
+                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), 1 << 24);
+        }""")
+    report = bpfprof.json("--types", "-F", 4000, "-e", "cpu-clock:k", "--", program)
+    [pages] = [row for row in report["rows"] if row["type"] == "[whole page]"]
+    assert pages["stores"] == pages["samples"] > report["memory_samples"] / 20

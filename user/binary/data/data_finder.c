@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "binary/data/data_flow.h"
+#include "binary/x86/x86_kernel.h"
 
 enum {
 	WHOLE_STEP_BYTES = 16 /* an offset is a multiple of a size up to this all too easily */
@@ -156,6 +157,14 @@ static struct touched *analyse(const struct data_context *context, const struct 
 	return is_file && !object_dwarf(context->object) ? NULL : TAKE(touched);
 }
 
+/* A fresh or copied page has no type yet, but filling it can be most of a short run. */
+static bool fills_page(const struct data_context *context, const struct data_code *code,
+		       const struct data_step *step)
+{
+	return object_info(context->object)->kind == OBJECT_KERNEL && step->is_repeated &&
+	       step->is_store && x86_kernel_fills_pages(code->symbol.name);
+}
+
 static struct data_answer explain_step(struct data_finder *finder, struct known_function *function,
 				       uint32_t index, const struct register_clue *clue)
 {
@@ -176,6 +185,11 @@ static struct data_answer explain_step(struct data_finder *finder, struct known_
 	answer.datum = touched->datum;
 	if (clue->has_index && touched->pointee && touched->datum.region == REGION_UNKNOWN)
 		answer.datum = settle_index(context, touched, answer.size, clue->index_bytes);
+	if (answer.datum.outcome == DATA_UNTYPED_POINTER &&
+	    fills_page(context, function->code, step)) {
+		answer.datum.spot.type = type_made_up(context->source.types, "[whole page]");
+		answer.datum.outcome = DATA_RESOLVED;
+	}
 	return answer;
 }
 

@@ -61,7 +61,7 @@ DEFINE_AUTO(type_table)
 uint32_t type_for_key(struct type_table *table, uint64_t key);
 uint32_t type_pointer_to(struct type_table *table, uint32_t target);
 
-/* A word that the compiler or linker made, and that no source declares. `name` is static. */
+/* What the compiler, linker or kernel made, and no source declares. `name` is static. */
 uint32_t type_made_up(struct type_table *table, const char *name);
 
 /* Valid as long as the table. */

@@ -64,3 +64,17 @@ void x86_kernel_hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr
 	/* What cannot be decoded cannot be vouched for. */
 	memset(code + at, 0xcc, size - at);
 }
+
+/* Newer kernels inline the clearing of a page into its callers, which are the last four. */
+bool x86_kernel_fills_pages(const char *function)
+{
+	static const char *const fillers[] = {
+		"clear_page_erms",   "clear_page_rep",	"copy_page",	 "folio_zero_user",
+		"kernel_init_pages", "post_alloc_hook", "prep_new_page",
+	};
+
+	for (size_t i = 0; function && i < ARRAY_SIZE(fillers); i++)
+		if (strcmp(function, fillers[i]) == 0)
+			return true;
+	return false;
+}

@@ -1,4 +1,4 @@
-/* Takes out of a copy of kernel code whatever would tell where the kernel was placed. */
+/* What is known of the x86 kernel's code, and how to hide in a copy where it was placed. */
 #pragma once
 
 #include "base/memory.h"
@@ -13,3 +13,6 @@
  */
 void x86_kernel_hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr,
 			       uint64_t text_addr);
+
+/* Whether the function's repeated stores, other than to its stack, fill whole pages. */
+bool x86_kernel_fills_pages(const char *function);
