@@ -132,6 +132,17 @@ def test_info_tells_of_the_recording(bpfprof):
         assert text in info
 
 
+@pytest.mark.parametrize("view", [
+    ["--info"], ["--info", "--focus", "thirty"], ["--info", "--ignore", "thirty"], ["--types"],
+    ["--types", "--sort", "function,type"], ["--sort", "comm,object"], ["--hierarchy"],
+    ["--info", "--format", "folded"],
+], ids=" ".join)
+def test_reading_only_what_a_view_needs_changes_nothing(bpfprof, view):
+    path = record_split(bpfprof, 0.1, options=DWARF)
+    read_in_full = bpfprof.run("-i", path, *view, "-o", "whole.data").stdout
+    assert read_in_full and bpfprof.run("-i", path, *view).stdout == read_in_full
+
+
 def test_memory_does_not_grow_with_the_file(bpfprof):
     def peak_and_size(seconds):
         path = record_split(bpfprof, seconds, options=["--call-graph", "dwarf,32768", "-m", "4M"])

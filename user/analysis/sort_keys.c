@@ -261,17 +261,37 @@ int view_check_sort_keys(const char *keys, struct error *err)
 	return keys ? sort_keys_parse(keys, &parsed, err) : 0;
 }
 
-bool view_sort_keys_need_types(const char *keys)
+static bool has_key(const char *keys, bool (*is_wanted)(const struct sort_key *key))
 {
 	AUTO_WORDS char **names = words_split(keys);
 
 	array_for_each(name, names) {
 		const struct sort_key *key = sort_key_named(*name);
 
-		if (key && key->source == SOURCE_ACCESS)
+		if (key && is_wanted(key))
 			return true;
 	}
 	return false;
+}
+
+static bool needs_types(const struct sort_key *key)
+{
+	return key->source == SOURCE_ACCESS;
+}
+
+static bool needs_names(const struct sort_key *key)
+{
+	return key->source == SOURCE_FRAME && key->value != object_value;
+}
+
+bool view_sort_keys_need_types(const char *keys)
+{
+	return has_key(keys, needs_types);
+}
+
+bool view_sort_keys_need_names(const char *keys)
+{
+	return has_key(keys, needs_names);
 }
 
 size_t key_source_size(const struct profile *profile, enum key_source source)

@@ -21,11 +21,19 @@ static int hint_at_usage(void)
 static int load(const struct invocation *call, struct profile **out, struct error *err)
 {
 	const struct options *options = call->options;
-	bool needs_code = options->save_path || present_needs_code(options);
-	struct load_options how = { call->search, needs_code ? FINISH_ALL : FINISH_LINES,
-				    options_need_types(options),
-				    options->save_path ? NULL : present_code_name(options) };
+	struct load_options how = { .search = call->search,
+				    .with_types = options_need_types(options) };
 
+	if (options->save_path) {
+		how.steps = FINISH_ALL;
+	} else if (present_needs_code(options)) {
+		how.steps = FINISH_ALL;
+		how.code_name = present_code_name(options);
+	} else if (present_needs_names(options)) {
+		how.steps = FINISH_LINES;
+	} else {
+		how.without_names = true;
+	}
 	if (!options->inputs)
 		return profile_load(DEFAULT_PROFILE, &how, out, err);
 	return profile_load_all(options->inputs, arrlenu(options->inputs), &how, out, err);

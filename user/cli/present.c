@@ -33,6 +33,25 @@ bool present_needs_code(const struct options *options)
 	return (options->view->traits & VIEW_NEEDS_CODE) || (traits & FORMAT_NEEDS_CODE);
 }
 
+static bool view_needs_names(const struct options *options)
+{
+	const char *keys = options->view_options.sort_keys;
+
+	return keys ? view_sort_keys_need_names(keys)
+		    : !(options->view->traits & VIEW_WITHOUT_NAMES);
+}
+
+bool present_needs_names(const struct options *options)
+{
+	/* A format that is not a report shows stacks, whatever the view. */
+	bool shows_stacks = options->tui || (options->format && !options->format->write_report);
+
+	array_for_each(request, options->exports)
+		shows_stacks |= !request->format->write_report;
+	return shows_stacks || view_needs_names(options) || options->filter.focus ||
+	       options->filter.ignore;
+}
+
 /* A reader that has seen enough, such as head, closes the pipe. */
 static int unless_pipe_closed(int result, FILE *out)
 {

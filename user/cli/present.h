@@ -10,6 +10,9 @@ int present_check(const struct invocation *call, struct error *err);
 bool present_is_wanted(const struct options *options);
 bool present_needs_code(const struct options *options);
 
+/* Whether anything is shown or selected by its function or line. */
+bool present_needs_names(const struct options *options);
+
 /* The name of the function whose code is all that the view needs, or NULL. */
 const char *present_code_name(const struct options *options);
 

@@ -11,7 +11,7 @@ const struct view named_views[] = {
 	  view_annotate,
 	  VIEW_NEEDS_CODE | VIEW_OF_FUNCTION },
 	{ { "samples", .doc = "Every sample, in time order" }, view_samples, 0 },
-	{ { "info", .doc = "How, where and when it was recorded" }, view_info, 0 },
+	{ { "info", .doc = "How, where and when it was recorded" }, view_info, VIEW_WITHOUT_NAMES },
 	{ { "branch", .doc = "Taken branches, loops and hot blocks" },
 	  view_branch,
 	  VIEW_NEEDS_BRANCHES | VIEW_NEEDS_CODE | VIEW_TAKES_DIFF },
@@ -22,6 +22,6 @@ const struct view named_views[] = {
 	{ { "types", .arg = "TYPE", OPTION_ARG_OPTIONAL,
 	    "Data types and fields, or one type's layout" },
 	  view_types,
-	  VIEW_NEEDS_TYPES | VIEW_TAKES_SORT },
+	  VIEW_NEEDS_TYPES | VIEW_TAKES_SORT | VIEW_WITHOUT_NAMES },
 	{},
 };

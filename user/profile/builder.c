@@ -42,6 +42,7 @@ struct builder {
 	uint64_t *heat;		     /* for each location */
 	struct access_log *accesses; /* NULL unless types are wanted */
 	const char *code_name;	     /* or NULL */
+	bool skips_names;
 	struct recent recent[RECENT_THREADS];
 	struct recent_branch recent_branches[1 << RECENT_BRANCH_BITS];
 	uint32_t nowhere; /* the stack of samples without frames, or none */
@@ -64,6 +65,11 @@ struct builder *builder_new(struct profile *profile)
 void builder_want_types(struct builder *builder)
 {
 	builder->accesses = access_log_new(builder->profile);
+}
+
+void builder_skip_names(struct builder *builder)
+{
+	builder->skips_names = true;
 }
 
 void builder_limit_code(struct builder *builder, const char *name)
@@ -109,6 +115,14 @@ static uint32_t append_location(struct builder *builder, const struct place *pla
 	return arrlenu(builder->heat) - 1;
 }
 
+static struct place place_nameless(const struct profile *profile, uint32_t object, uint64_t addr)
+{
+	return (struct place){ .addr = addr,
+			       .function = { profile->objects[object].name, object,
+					     .is_unnamed = true },
+			       .symbol_offset = NO_ID };
+}
+
 static uint32_t location_of(struct builder *builder, const struct code_addr *at)
 {
 	uint32_t index = object_info(at->object)->index;
@@ -124,15 +138,11 @@ static uint32_t location_of(struct builder *builder, const struct code_addr *at)
 	if (seen->id == NO_ID)
 		seen->id = append_object(builder, at->object,
 					 locate_object(builder->profile, at->object));
-	struct place place = locate_symbol(builder->profile, seen->id, at->object, at->addr);
+	struct place place =
+		builder->skips_names
+			? place_nameless(builder->profile, seen->id, at->addr)
+			: locate_symbol(builder->profile, seen->id, at->object, at->addr);
 	return *location = append_location(builder, &place);
-}
-
-static struct place place_nowhere(const struct profile *profile, uint32_t object)
-{
-	return (struct place){ .function = { profile->objects[object].name, object,
-					     .is_unnamed = true },
-			       .symbol_offset = NO_ID };
 }
 
 static uint32_t empty_stack(struct builder *builder)
@@ -141,7 +151,7 @@ static uint32_t empty_stack(struct builder *builder)
 		uint32_t name = profile_add_string(builder->profile, UNKNOWN_NAME);
 		struct profile_object row = { .name = name, .path = name, .kind = OBJECT_UNKNOWN };
 		struct place place =
-			place_nowhere(builder->profile, append_object(builder, NULL, row));
+			place_nameless(builder->profile, append_object(builder, NULL, row), 0);
 
 		builder->nowhere = profile_add_stack(builder->profile, NO_ID,
 						     append_location(builder, &place));
@@ -356,7 +366,7 @@ struct location builder_locate(const struct builder *builder, const struct locat
 {
 	struct object *binary = builder->binaries[location->object];
 	struct place place = binary ? locate_symbol(into, location->object, binary, location->addr)
-				    : place_nowhere(into, location->object);
+				    : place_nameless(into, location->object, 0);
 	struct source_frame source[MAX_INLINE_DEPTH];
 	size_t depth = binary && with_lines ? object_source(binary, location->addr, source) : 0;
 
@@ -392,7 +402,7 @@ void builder_finish(struct builder *builder, const struct capture_info *info, un
 	free_caches(builder);
 	profile_drop_index(profile);
 	array_for_each(binary, builder->binaries) {
-		if (*binary)
+		if (*binary && (builder->accesses || !builder->skips_names))
 			object_finish(*binary);
 	}
 
@@ -400,7 +410,8 @@ void builder_finish(struct builder *builder, const struct capture_info *info, un
 	if (builder->accesses)
 		access_log_resolve(builder->accesses);
 	access_log_free(TAKE(builder->accesses));
-	refine_locations(builder, steps & (FINISH_LINES | FINISH_CODE));
+	if (!builder->skips_names)
+		refine_locations(builder, steps & (FINISH_LINES | FINISH_CODE));
 	if (steps & FINISH_CODE && builder->code_name)
 		code_fetch_from(profile, builder->binaries, builder->code_name);
 	else if (steps & FINISH_CODE)

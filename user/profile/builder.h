@@ -23,6 +23,12 @@ DEFINE_AUTO(builder)
 /* Before any sample: keeps what samples say of their data, and has builder_finish() resolve it. */
 void builder_want_types(struct builder *builder);
 
+/*
+ * Before any sample, for a reader that shows no functions: an object's code will all go by the
+ * object's name, and no symbols are read for it. No enum finish_step may be asked for.
+ */
+void builder_skip_names(struct builder *builder);
+
 /* FINISH_CODE will take only functions whose names hold `name`, which is borrowed. NULL: all. */
 void builder_limit_code(struct builder *builder, const char *name);
 

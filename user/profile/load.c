@@ -21,6 +21,8 @@ static int read_perf_data(const struct file_bytes *file, const struct load_optio
 	if (options->steps & FINISH_LINES)
 		object_set_expect_lines(objects);
 	builder_limit_code(builder, options->code_name);
+	if (options->without_names)
+		builder_skip_names(builder);
 	if (options->with_types)
 		builder_want_types(builder);
 	if (perf_data_read(file, objects, builder_sink(builder), &info, err) < 0)

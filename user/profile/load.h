@@ -10,6 +10,7 @@ struct load_options {
 	unsigned steps;	       /* enum finish_step */
 	bool with_types;       /* resolve data accesses, with the help of sampled addresses */
 	const char *code_name; /* as builder_limit_code() takes it */
+	bool without_names;    /* see builder_skip_names() */
 };
 
 /* "-" is standard input. Errors name the file. */
