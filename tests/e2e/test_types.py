@@ -315,3 +315,6 @@ def test_clearing_fresh_pages_is_named(bpfprof):
     report = bpfprof.json("--types", "-F", 4000, "-e", "cpu-clock:k", "--", program)
     [pages] = [row for row in report["rows"] if row["type"] == "[whole page]"]
     assert pages["stores"] == pages["samples"] > report["memory_samples"] / 20
+    [line] = [row for row in bpfprof.json("--sort", "cacheline")["rows"]
+              if row["type"] == "[whole page]"]
+    assert line["cacheline"] is None

@@ -169,7 +169,8 @@ static struct key_value cacheline_value(const struct profile *profile, uint32_t 
 {
 	struct key_value value = type_value(profile, row, report);
 
-	if (has_type(profile, row)) {
+	/* In what no source declares, such as "[whole page]", the place is not known. */
+	if (has_type(profile, row) && value.label.text[0] != '[') {
 		uint32_t line = profile->accesses[row].offset / CACHE_LINE_BYTES;
 
 		value.label = text_cell(

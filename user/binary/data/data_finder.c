@@ -187,7 +187,8 @@ static struct data_answer explain_step(struct data_finder *finder, struct known_
 		answer.datum = settle_index(context, touched, answer.size, clue->index_bytes);
 	if (answer.datum.outcome == DATA_UNTYPED_POINTER &&
 	    fills_page(context, function->code, step)) {
-		answer.datum.spot.type = type_made_up(context->source.types, "[whole page]");
+		answer.datum.spot.type =
+			type_made_up(context->source.types, "[whole page]", KERNEL_PAGE_BYTES);
 		answer.datum.outcome = DATA_RESOLVED;
 	}
 	return answer;

@@ -10,7 +10,8 @@ struct datum datum_of_static(const struct data_context *context, enum space spac
 	struct type_spot spot;
 
 	if (space == SPACE_IMAGE && !at.stride && got_find(&context->got, at.offset)) {
-		datum.spot.type = type_made_up(source->types, "[global offset table]");
+		datum.spot.type =
+			type_made_up(source->types, "[global offset table]", sizeof(uint64_t));
 		return datum;
 	}
 	if (!source->operations->variable_at(source->self, space, at.offset, &variable)) {

@@ -79,9 +79,9 @@ uint32_t type_pointer_to(struct type_table *table, uint32_t target)
 	return add_once(table, &table->pointer_by_target, target, entry);
 }
 
-uint32_t type_made_up(struct type_table *table, const char *name)
+uint32_t type_made_up(struct type_table *table, const char *name, uint64_t size)
 {
-	struct entry entry = { .type = { TYPE_SCALAR, .name = name, .size = WORD_BYTES } };
+	struct entry entry = { .type = { TYPE_SCALAR, .name = name, .size = size } };
 
 	return add_once(table, &table->made_up_by_name, (uintptr_t)name, entry);
 }

@@ -62,7 +62,7 @@ uint32_t type_for_key(struct type_table *table, uint64_t key);
 uint32_t type_pointer_to(struct type_table *table, uint32_t target);
 
 /* What the compiler, linker or kernel made, and no source declares. `name` is static. */
-uint32_t type_made_up(struct type_table *table, const char *name);
+uint32_t type_made_up(struct type_table *table, const char *name, uint64_t size);
 
 /* Valid as long as the table. */
 const struct type *type_get(struct type_table *table, uint32_t id);

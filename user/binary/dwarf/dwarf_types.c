@@ -99,9 +99,10 @@ static void read_members(struct dwarf_types *types, Dwarf_Die *parent, struct ty
 
 		/* Each compiler has its own name and type for this. */
 		if (member.name && text_starts_with(member.name, "_vptr")) {
+			uint32_t slot = type_made_up(types->table, "[vtable]", sizeof(uint64_t));
+
 			member.name = "_vptr";
-			member.type = type_pointer_to(types->table,
-						      type_made_up(types->table, "[vtable]"));
+			member.type = type_pointer_to(types->table, slot);
 		}
 		arrput(out->members, member);
 	}

@@ -6,6 +6,7 @@
 #define IMAGE_AREA_START UINT64_C(0xffffffff80000000)
 #define LINKED_TEXT_ADDR UINT64_C(0xffffffff81000000)
 #define MAX_IMAGE_BYTES (256 << 20)
+#define KERNEL_PAGE_BYTES 4096
 
 /*
  * `code` is a function that ran at `runtime_addr`, in a kernel whose _text was at `text_addr`.
