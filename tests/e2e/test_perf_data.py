@@ -4,6 +4,7 @@ import os
 import shutil
 import signal
 import struct
+from collections import Counter
 
 import perf_tool
 import pytest
@@ -141,6 +142,22 @@ def test_reading_only_what_a_view_needs_changes_nothing(bpfprof, view):
     path = record_split(bpfprof, 0.1, options=DWARF)
     read_in_full = bpfprof.run("-i", path, *view, "-o", "whole.data").stdout
     assert read_in_full and bpfprof.run("-i", path, *view).stdout == read_in_full
+
+
+def test_files_read_together_each_get_their_own_build(bpfprof):
+    source = """
+        __attribute__((noipa)) void NAME(void) { for (volatile int i = 0; i < 100000000; i++); }
+        int main(void) { NAME(); return 0; }
+    """
+    for name in ("before", "after"):
+        program = bpfprof.build("app", source.replace("NAME", name))
+        perf_tool.record(bpfprof, program).rename(bpfprof.dir / f"{name}.data")
+        program.unlink()
+    cache = {"HOME": str(bpfprof.dir)}
+    alone = [bpfprof.folded("-i", f"{name}.data", env=cache) for name in ("before", "after")]
+    assert percent_with(alone[0], "before") > 50 and percent_with(alone[1], "after") > 50
+    together = bpfprof.folded("-i", "before.data", "-i", "after.data", env=cache)
+    assert Counter(together) == Counter(alone[0]) + Counter(alone[1])
 
 
 def test_memory_does_not_grow_with_the_file(bpfprof):

@@ -21,8 +21,8 @@ static int hint_at_usage(void)
 static int load(const struct invocation *call, struct profile **out, struct error *err)
 {
 	const struct options *options = call->options;
-	struct load_options how = { .search = call->search,
-				    .with_types = options_need_types(options) };
+	AUTO_LOAD_OPTIONS struct load_options how = { .search = call->search,
+						      .with_types = options_need_types(options) };
 
 	if (options->save_path) {
 		how.steps = FINISH_ALL;

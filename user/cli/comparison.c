@@ -25,16 +25,32 @@ static bool is_absent(const char *path)
 	return access(path, F_OK) < 0 && errno == ENOENT;
 }
 
+static struct load_options how_to_load(const struct invocation *call)
+{
+	return (struct load_options){ .search = call->search, .steps = FINISH_ALL };
+}
+
 /* A file's name may itself hold a comma. */
-static int load_runs(const struct invocation *call, const char *list, struct profile **out,
+static int load_runs(struct load_options *how, const char *list, struct profile **out,
 		     struct error *err)
 {
-	struct load_options how = { .search = call->search, .steps = FINISH_ALL };
 	AUTO_WORDS char **paths = access(list, F_OK) == 0 ? NULL : words_split(list);
 
 	if (!paths)
-		return profile_load(list, &how, out, err);
-	return profile_load_all((const char **)paths, arrlenu(paths), &how, out, err);
+		return profile_load(list, how, out, err);
+	return profile_load_all((const char **)paths, arrlenu(paths), how, out, err);
+}
+
+/* The sides have most of their binaries in common: the kernel and the libraries, at least. */
+static int load_sides(const struct invocation *call, const char *const names[SIDE_COUNT],
+		      struct comparison *out, struct error *err)
+{
+	AUTO_LOAD_OPTIONS struct load_options how = how_to_load(call);
+
+	for_each_side(side)
+		if (load_runs(&how, names[side], &out->loaded[side], err) < 0)
+			return -1;
+	return 0;
 }
 
 static bool lacks_code(const struct profile *profile)
@@ -93,9 +109,8 @@ int comparison_of_files(const struct invocation *call, struct comparison *out, s
 			err,
 			"there is no %s to compare with: record twice here, or give --diff OLD NEW",
 			names[OLD]);
-	for_each_side(side)
-		if (load_runs(call, names[side], &out->loaded[side], err) < 0)
-			return -1;
+	if (load_sides(call, names, out, err) < 0)
+		return -1;
 	return compare(call, out, out->loaded[NEW], names, err);
 }
 
@@ -103,8 +118,9 @@ int comparison_load_previous(const struct invocation *call, struct comparison *o
 			     struct error *err)
 {
 	const char *path = options_profile_path(call->options);
+	AUTO_LOAD_OPTIONS struct load_options how = how_to_load(call);
 
-	return is_absent(path) ? 0 : load_runs(call, path, &out->loaded[OLD], err);
+	return is_absent(path) ? 0 : load_runs(&how, path, &out->loaded[OLD], err);
 }
 
 int comparison_with_recording(const struct invocation *call, struct comparison *comparison,

@@ -10,22 +10,28 @@
 #include "profile/merge.h"
 #include "profile/validate.h"
 
-static int read_perf_data(const struct file_bytes *file, const struct load_options *options,
+void load_options_clear(struct load_options *options)
+{
+	object_set_free(TAKE(options->objects));
+}
+
+static int read_perf_data(const struct file_bytes *file, struct load_options *options,
 			  struct profile **out, struct error *err)
 {
-	AUTO(object_set) *objects = object_set_new(&options->search);
 	AUTO(profile) *profile = profile_new();
 	AUTO(builder) *builder = builder_new(profile);
 	AUTO_CAPTURE_INFO struct capture_info info = { 0 };
 
+	if (!options->objects)
+		options->objects = object_set_new(&options->search);
 	if (options->steps & FINISH_LINES)
-		object_set_expect_lines(objects);
+		object_set_expect_lines(options->objects);
 	builder_limit_code(builder, options->code_name);
 	if (options->without_names)
 		builder_skip_names(builder);
 	if (options->with_types)
 		builder_want_types(builder);
-	if (perf_data_read(file, objects, builder_sink(builder), &info, err) < 0)
+	if (perf_data_read(file, options->objects, builder_sink(builder), &info, err) < 0)
 		return -1;
 	builder_finish(builder, &info, options->steps);
 	if (profile_validate(profile, err) < 0)
@@ -34,8 +40,7 @@ static int read_perf_data(const struct file_bytes *file, const struct load_optio
 	return 0;
 }
 
-static int read_any(int fd, const struct load_options *options, struct profile **out,
-		    struct error *err)
+static int read_any(int fd, struct load_options *options, struct profile **out, struct error *err)
 {
 	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 	struct stat status;
@@ -59,7 +64,7 @@ static int read_any(int fd, const struct load_options *options, struct profile *
 	return error_set(err, "it is not a saved profile, a perf.data file or folded stacks");
 }
 
-int profile_load(const char *path, const struct load_options *options, struct profile **out,
+int profile_load(const char *path, struct load_options *options, struct profile **out,
 		 struct error *err)
 {
 	if (strcmp(path, "-") == 0)
@@ -74,7 +79,7 @@ int profile_load(const char *path, const struct load_options *options, struct pr
 }
 
 static int merge_files(struct profile *into, const char *const *paths, size_t count,
-		       const struct load_options *options, struct error *err)
+		       struct load_options *options, struct error *err)
 {
 	struct merge merge = merge_begin(into);
 
@@ -88,7 +93,7 @@ static int merge_files(struct profile *into, const char *const *paths, size_t co
 	return merge_end(&merge, err) < 0 ? error_wrap(err, "cannot merge these files") : 0;
 }
 
-int profile_load_all(const char *const *paths, size_t count, const struct load_options *options,
+int profile_load_all(const char *const *paths, size_t count, struct load_options *options,
 		     struct profile **out, struct error *err)
 {
 	AUTO(profile) *sum = NULL;

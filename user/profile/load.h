@@ -7,16 +7,20 @@
 /* These matter only for perf.data. */
 struct load_options {
 	struct object_search search;
-	unsigned steps;	       /* enum finish_step */
-	bool with_types;       /* resolve data accesses, with the help of sampled addresses */
-	const char *code_name; /* as builder_limit_code() takes it */
-	bool without_names;    /* see builder_skip_names() */
+	unsigned steps;		    /* enum finish_step */
+	bool with_types;	    /* resolve data accesses, with the help of sampled addresses */
+	const char *code_name;	    /* as builder_limit_code() takes it */
+	bool without_names;	    /* see builder_skip_names() */
+	struct object_set *objects; /* starts as NULL; kept, so that files share their binaries */
 };
 
+void load_options_clear(struct load_options *options);
+#define AUTO_LOAD_OPTIONS __attribute__((cleanup(load_options_clear)))
+
 /* "-" is standard input. Errors name the file. */
-int profile_load(const char *path, const struct load_options *options, struct profile **out,
+int profile_load(const char *path, struct load_options *options, struct profile **out,
 		 struct error *err);
 
 /* Loads one or more files and merges them. */
-int profile_load_all(const char *const *paths, size_t count, const struct load_options *options,
+int profile_load_all(const char *const *paths, size_t count, struct load_options *options,
 		     struct profile **out, struct error *err);
