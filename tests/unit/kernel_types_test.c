@@ -7,8 +7,11 @@
 
 #include <cmocka.h>
 
+#include "base/array.h"
+#include "base/text.h"
 #include "binary/data/data_finder.h"
 #include "binary/kernel/kallsyms.h"
+#include "binary/kernel/kernel_proper.h"
 #include "binary/object_set.h"
 
 static struct object *running_kernel(struct object_set *set)
@@ -59,9 +62,39 @@ static void types_come_from_prototypes_and_per_cpu_variables(void **state UNUSED
 	assert_true(touches(finder, "bpf_get_current_uid_gid", "struct cred", "uid.val"));
 }
 
+static void names_functions_as_the_list_does(void **state UNUSED)
+{
+	AUTO(kallsyms) *list = kallsyms_request_wait(kallsyms_request_start());
+	struct kernel_text *text = kernel_text_new();
+	struct kernel_proper *proper = kernel_proper_new(text);
+	size_t renamed = 0;
+
+	assert_non_null(proper);
+	assert_int_equal(proper->start, kallsyms_part_named(list, NULL)->base);
+	assert_null(kernel_proper_function_at(proper, proper->end));
+	array_for_each(listed, list->functions.symbols) {
+		if (!kernel_proper_holds(proper, listed->start))
+			continue;
+
+		const struct raw_symbol *asked =
+			kernel_proper_function_at(proper, listed->start + listed->size - 1);
+		assert_non_null(asked);
+		assert_int_equal(asked->start, listed->start);
+		assert_int_equal(asked->size, listed->size);
+		if (text_starts_with(listed->name, "__x64_sys_"))
+			assert_string_equal(asked->name, listed->name);
+		renamed += strcmp(asked->name, listed->name) != 0;
+	}
+	/* Padding, bounds of sections and functions that were merged may go by another name. */
+	assert_in_range(renamed, 0, arrlenu(list->functions.symbols) / 1000);
+	kernel_proper_free(proper);
+	kernel_text_free(text);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(names_functions_as_the_list_does),
 		cmocka_unit_test(types_come_from_prototypes_and_per_cpu_variables),
 	};
 

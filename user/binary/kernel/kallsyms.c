@@ -8,7 +8,6 @@
 #include "base/intern.h"
 
 enum {
-	MAX_FUNCTION_BYTES = 256 << 10,
 	PAGE_BYTES = 4096
 };
 
@@ -71,7 +70,7 @@ static void assign_part(struct parser *parser, const char *name, uint64_t addr)
 
 static void add_line(struct parser *parser, const struct line *line)
 {
-	struct raw_symbol symbol = { line->addr, line->name, MAX_FUNCTION_BYTES,
+	struct raw_symbol symbol = { line->addr, line->name, MAX_KERNEL_FUNCTION_BYTES,
 				     line->type == 'T' ? RANK_EXPORTED : RANK_LOCAL, true };
 
 	if ((line->type | 0x20) != 't' && (line->type | 0x20) != 'w')

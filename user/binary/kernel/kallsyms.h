@@ -4,6 +4,10 @@
 #include "binary/range_map.h"
 #include "binary/symbol_table.h"
 
+enum {
+	MAX_KERNEL_FUNCTION_BYTES = 256 << 10
+};
+
 /* Its names last as long as the list. */
 struct kernel_part {
 	const char *name; /* "[module]", a BPF program's, or NULL for the kernel proper */

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "binary/demangle.h"
 #include "binary/kernel/kallsyms.h"
-#include "binary/kernel/kernel_text.h"
+#include "binary/kernel/kernel_proper.h"
 #include "binary/mapped_file.h"
 #include "binary/object_set_private.h"
 #include "binary/x86/x86_kernel.h"
@@ -18,6 +18,8 @@
 
 struct kernel_state {
 	struct kernel_text *text;
+	struct kernel_proper *proper; /* if there is one, only other code needs the list */
+	struct object *live_proper;
 	struct kallsyms_request *request;
 	struct kallsyms *running;
 	struct object **by_part; /* of `running`; NULL until asked for */
@@ -44,6 +46,7 @@ static struct kernel_state *state_of(struct object_set *set)
 	if (!set->kernel) {
 		set->kernel = NEW(struct kernel_state);
 		set->kernel->text = kernel_text_new();
+		set->kernel->proper = kernel_proper_new(set->kernel->text);
 	}
 	return set->kernel;
 }
@@ -55,6 +58,7 @@ void kernel_objects_clear(struct object_set *set)
 	kallsyms_request_cancel(set->kernel->request);
 	kallsyms_free(set->kernel->running);
 	free(set->kernel->by_part);
+	kernel_proper_free(set->kernel->proper);
 	kernel_text_free(set->kernel->text);
 	idmap_clear(&set->kernel->strays);
 	free(set->kernel);
@@ -64,6 +68,9 @@ static void load_running(struct kernel_state *state)
 {
 	kallsyms_free(state->running);
 	free(state->by_part);
+	/* A list that was read ahead may be stale already. */
+	if (!state->request)
+		state->pause_ns = MAX(state->pause_ns, FIRST_PAUSE_NS);
 	state->running = kallsyms_request_wait(TAKE(state->request) ?: kallsyms_request_start());
 	state->by_part = xcalloc(arrlenu(state->running->parts) + 1, sizeof(struct object *));
 	state->next_load_ns = clock_now_ns() + state->pause_ns;
@@ -74,7 +81,7 @@ void object_set_expect_kernel(struct object_set *set)
 {
 	struct kernel_state *state = state_of(set);
 
-	if (!state->running && !state->request)
+	if (!state->proper && !state->running && !state->request)
 		state->request = kallsyms_request_start();
 }
 
@@ -104,7 +111,7 @@ static struct kallsyms *list_of(struct kernel_object *object)
 	return object->cached ?: running_list(object->state);
 }
 
-static bool look_up(struct kernel_object *object, uint64_t addr, struct symbol *out)
+static const struct raw_symbol *listed_function(struct kernel_object *object, uint64_t addr)
 {
 	struct kallsyms *list = list_of(object);
 
@@ -118,6 +125,22 @@ static bool look_up(struct kernel_object *object, uint64_t addr, struct symbol *
 	const struct raw_symbol *raw = symbol_table_find(&list->functions, object->base + addr);
 	if (!object->base || !part || !raw || raw->start < object->base ||
 	    strcmp(part->name ?: "", object->part_name ?: "") != 0)
+		return NULL;
+	return raw;
+}
+
+static bool look_up(struct kernel_object *object, uint64_t addr, struct symbol *out)
+{
+	struct kernel_proper *proper =
+		object->is_running && !object->part_name ? object->state->proper : NULL;
+
+	if (proper)
+		object->base = proper->start;
+
+	const struct raw_symbol *raw =
+		proper ? kernel_proper_function_at(proper, object->base + addr)
+		       : listed_function(object, addr);
+	if (!raw)
 		return false;
 
 	AUTO_FREE char *name = demangle(raw->name);
@@ -163,6 +186,16 @@ static bool find_named(void *self, const char *name, struct symbol *out)
 	return part && raw && find_symbol(object, raw->start - part->base, out);
 }
 
+/* 0 if it is hidden. */
+static uint64_t running_base(struct kernel_state *state)
+{
+	if (state->proper)
+		return state->proper->start;
+
+	const struct kernel_part *part = kallsyms_part_named(running_list(state), NULL);
+	return part ? part->base : 0;
+}
+
 static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 {
 	struct kernel_object *object = self;
@@ -173,18 +206,17 @@ static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 
 	uint32_t *id = idmap_slot(&object->code_by_start, function.start);
 	if (*id == NO_ID) {
-		const struct kernel_part *proper =
-			kallsyms_part_named(running_list(object->state), NULL);
+		uint64_t kernel_base = running_base(object->state);
 
-		if (!proper)
+		if (!kernel_base)
 			return NULL;
 
 		uint64_t runtime_addr =
-			(object->part_name ? object->base : proper->base) + function.start;
+			(object->part_name ? object->base : kernel_base) + function.start;
 		AUTO_FREE uint8_t *code = xmalloc(function.size);
 		if (!kernel_text_read(object->state->text, runtime_addr, code, function.size))
 			return NULL;
-		x86_kernel_hide_addresses(code, function.size, runtime_addr, proper->base);
+		x86_kernel_hide_addresses(code, function.size, runtime_addr, kernel_base);
 		*id = intern_bytes(object->copies, code, function.size);
 	}
 
@@ -295,6 +327,14 @@ struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_a
 				      uint64_t *object_addr)
 {
 	struct kernel_state *state = state_of(set);
+
+	if (kernel_proper_holds(state->proper, runtime_addr)) {
+		struct kernel_part whole = { NULL, state->proper->start };
+
+		state->live_proper = state->live_proper ?: live_part(set, &whole);
+		*object_addr = runtime_addr - whole.base;
+		return state->live_proper;
+	}
 
 	/* Where the kernel hides its addresses, no offset can be given, and no address is. */
 	*object_addr = 0;

@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <stdio.h>
 
 #include "kernel_text.skel.h"
 
@@ -22,7 +23,8 @@ void kernel_text_free(struct kernel_text *text)
 	free(text);
 }
 
-bool kernel_text_read(struct kernel_text *text, uint64_t runtime_addr, void *bytes, size_t size)
+/* The programs' arguments and results, or NULL if they cannot be loaded. */
+static struct kernel_text_bpf__bss *shared_of(struct kernel_text *text)
 {
 	if (!text->was_tried) {
 		libbpf_print_fn_t printer = libbpf_set_print(NULL);
@@ -31,20 +33,48 @@ bool kernel_text_read(struct kernel_text *text, uint64_t runtime_addr, void *byt
 		libbpf_set_print(printer);
 		text->was_tried = true;
 	}
-	if (!text->program)
+	return text->program ? text->program->bss : NULL;
+}
+
+static bool run(const struct bpf_program *program)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, options);
+
+	return bpf_prog_test_run_opts(bpf_program__fd(program), &options) == 0 && !options.retval;
+}
+
+bool kernel_text_read(struct kernel_text *text, uint64_t runtime_addr, void *bytes, size_t size)
+{
+	struct kernel_text_bpf__bss *shared = shared_of(text);
+
+	if (!shared)
 		return false;
-
-	struct kernel_text_bpf__bss *shared = text->program->bss;
 	for (size_t done = 0; done < size; done += shared->piece_size) {
-		LIBBPF_OPTS(bpf_test_run_opts, run);
-
 		shared->piece_addr = runtime_addr + done;
 		shared->piece_size = MIN(size - done, sizeof(shared->piece));
-		if (bpf_prog_test_run_opts(bpf_program__fd(text->program->progs.read_piece), &run) <
-			    0 ||
-		    run.retval)
+		if (!run(text->program->progs.read_piece))
 			return false;
 		memcpy((uint8_t *)bytes + done, shared->piece, shared->piece_size);
 	}
 	return true;
+}
+
+char *kernel_text_describe(struct kernel_text *text, uint64_t runtime_addr)
+{
+	struct kernel_text_bpf__bss *shared = shared_of(text);
+
+	if (!shared)
+		return NULL;
+	shared->piece_addr = runtime_addr;
+	return run(text->program->progs.describe_addr) ? xstrdup(shared->symbol) : NULL;
+}
+
+uint64_t kernel_text_addr_of(struct kernel_text *text, const char *name)
+{
+	struct kernel_text_bpf__bss *shared = shared_of(text);
+
+	if (!shared)
+		return 0;
+	snprintf(shared->symbol, sizeof(shared->symbol), "%s", name);
+	return run(text->program->progs.find_symbol) ? shared->piece_addr : 0;
 }
