@@ -23,6 +23,28 @@
 	((array) ? qsort_r(array, arrlenu(array), sizeof(*(array)), compare, (void *)(context))    \
 		 : (void)0)
 
+/*
+ * How many of `count` items meet `condition`, an expression in the variable `index`. Those that do
+ * must all come first.
+ */
+#define bisect(index, count, condition)                                                            \
+	({                                                                                         \
+		size_t low_ = 0;                                                                   \
+		for (size_t high_ = (count); low_ < high_;) {                                      \
+			size_t index = low_ + (high_ - low_) / 2;                                  \
+			if (condition)                                                             \
+				low_ = index + 1;                                                  \
+			else                                                                       \
+				high_ = index;                                                     \
+		}                                                                                  \
+		low_;                                                                              \
+	})
+
+static inline int compare_uint64(const void *a, const void *b)
+{
+	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
+}
+
 static inline void array_cleanup(void *owner)
 {
 	char *array = *(void **)owner; /* only void * may alias any other pointer */

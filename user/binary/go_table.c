@@ -278,14 +278,9 @@ static bool read_record(const struct go_table *table, size_t index, struct recor
 
 static bool find_record(const struct go_table *table, uint64_t addr, struct record *out)
 {
-	size_t low = 0, high = table->function_count;
+	size_t begun = bisect(i, table->function_count, function_start(table, i) <= addr);
 
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		*(function_start(table, middle) <= addr ? &low : &high) = middle;
-	}
-	return read_record(table, low, out) &&
+	return read_record(table, begun ? begun - 1 : 0, out) &&
 	       addr - out->function.symbol.start < out->function.symbol.size;
 }
 

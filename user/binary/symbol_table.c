@@ -77,18 +77,10 @@ void symbol_table_clear(struct symbol_table *table)
 
 const struct raw_symbol *symbol_table_find(const struct symbol_table *table, uint64_t addr)
 {
-	size_t low = 0;
+	size_t begun = bisect(i, arrlenu(table->symbols), table->symbols[i].start <= addr);
 
-	for (size_t high = arrlenu(table->symbols); low < high;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (table->symbols[middle].start <= addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (size_t back = 1; back <= MIN(low, MAX_NESTED); back++) {
-		const struct raw_symbol *symbol = &table->symbols[low - back];
+	for (size_t back = 1; back <= MIN(begun, MAX_NESTED); back++) {
+		const struct raw_symbol *symbol = &table->symbols[begun - back];
 
 		if (addr - symbol->start < symbol->size)
 			return symbol->name ? symbol : NULL;

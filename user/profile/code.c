@@ -53,11 +53,6 @@ static int by_heat(const void *left, const void *right)
 	return COMPARE(b->heat, a->heat) ?: by_address(a, b);
 }
 
-static int by_value(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 /* A module's code is never kept: its distance from what it calls tells where the kernel lies. */
 static bool may_keep_code(const struct profile *profile, const struct profile_object *object)
 {
@@ -173,7 +168,7 @@ static void add_targets(struct saver *saver, uint32_t object, uint64_t *targets)
 {
 	struct profile *profile = saver->profile;
 
-	array_sort(targets, by_value);
+	array_sort(targets, compare_uint64);
 	array_for_each(target, targets) {
 		if (target > targets && *target == target[-1])
 			continue;

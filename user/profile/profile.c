@@ -283,17 +283,9 @@ bool profile_code_precedes(const struct profile *profile, const struct code *a,
 uint32_t profile_code_frame(const struct profile *profile, const struct code *code, uint64_t addr)
 {
 	const uint32_t *lines = &profile->code_locations[code->first_line];
-	size_t low = 0;
+	size_t begun = bisect(i, code->line_count, profile->locations[lines[i]].addr <= addr);
 
-	for (size_t high = code->line_count; high - low > 1;) {
-		size_t middle = low + (high - low) / 2;
-
-		if (profile->locations[lines[middle]].addr <= addr)
-			low = middle;
-		else
-			high = middle;
-	}
-	return profile->locations[lines[low]].frame;
+	return profile->locations[lines[begun ? begun - 1 : 0]].frame;
 }
 
 const struct source_file *profile_source_file(const struct profile *profile, uint32_t path)

@@ -23,17 +23,6 @@ void reopener_free(struct reopener *reopener)
 	free(reopener);
 }
 
-static bool parse_build_id(const char *hex, struct build_id *out)
-{
-	size_t length = strlen(hex);
-
-	if (length % 2 || length / 2 > BUILD_ID_MAX || hex[strspn(hex, "0123456789abcdef")])
-		return false;
-	for (*out = (struct build_id){ 0 }; *hex; hex += 2)
-		out->bytes[out->size++] = strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
-	return true;
-}
-
 struct object *reopener_get(struct reopener *reopener, uint32_t object)
 {
 	const struct profile_object *row = &reopener->profile->objects[object];
@@ -44,7 +33,7 @@ struct object *reopener_get(struct reopener *reopener, uint32_t object)
 	/* The addresses in a file that was missing are offsets, which the file itself would
 	 * misread. */
 	if (row->is_missing ||
-	    !parse_build_id(profile_string(reopener->profile, row->build_id), &id))
+	    !build_id_parse(profile_string(reopener->profile, row->build_id), &id))
 		return NULL;
 	if (row->kind == OBJECT_FILE && (id.size || row->mtime_ns))
 		binary = object_set_recorded_file(reopener->objects, path, &id);

@@ -197,17 +197,9 @@ static void build_steps(struct flow *flow)
 static const struct flow_step *step_at(const struct flow *flow, uint32_t object, uint64_t addr)
 {
 	const struct flow_step key = { .addr = addr, .object = object };
-	size_t low = 0, high = arrlenu(flow->steps);
+	size_t count = bisect(i, arrlenu(flow->steps), compare_steps(&flow->steps[i], &key) <= 0);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_steps(&flow->steps[middle], &key) <= 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low && flow->steps[low - 1].object == object ? &flow->steps[low - 1] : NULL;
+	return count && flow->steps[count - 1].object == object ? &flow->steps[count - 1] : NULL;
 }
 
 uint64_t flow_passes(const struct flow *flow, uint32_t object, uint64_t addr)
@@ -281,22 +273,14 @@ struct branch_site flow_site(const struct flow *flow, uint32_t object, uint64_t 
 {
 	const struct profile *profile = flow->selection->profile;
 	const struct location key = { .addr = addr, .object = object };
-	size_t low = 0, high = arrlenu(flow->by_site);
+	size_t count = arrlenu(flow->by_site);
+	size_t first = bisect(i, count, compare_site(profile, flow->by_site[i], &key) < 0);
 	struct branch_site site = { 0 };
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (compare_site(profile, flow->by_site[middle], &key) < 0)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	for (; high < arrlenu(flow->by_site) && !compare_site(profile, flow->by_site[high], &key);
-	     high++) {
-		site.branches = &flow->by_site[low];
+	for (size_t i = first; i < count && !compare_site(profile, flow->by_site[i], &key); i++) {
+		site.branches = &flow->by_site[first];
 		site.count++;
-		site.fair += flow->branches[flow->by_site[high]].fair;
+		site.fair += flow->branches[flow->by_site[i]].fair;
 	}
 	return site;
 }

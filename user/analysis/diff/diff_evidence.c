@@ -50,14 +50,9 @@ static bool is_worth_decoding(const struct diff *diff, enum side side,
 
 static size_t window_at(const struct run_window *windows, uint64_t time_ns)
 {
-	size_t low = 0, high = arrlenu(windows);
+	size_t begun = bisect(i, arrlenu(windows), windows[i].from_ns <= time_ns);
 
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		*(windows[middle].from_ns <= time_ns ? &low : &high) = middle;
-	}
-	return low;
+	return begun ? begun - 1 : 0;
 }
 
 static int slice_at(const struct run_window *window, uint64_t time_ns)

@@ -23,16 +23,11 @@ struct vote {
 	float weight;
 };
 
-static int by_value(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 void tokens_settle(uint64_t *tokens)
 {
 	size_t kept = 0;
 
-	array_sort(tokens, by_value);
+	array_sort(tokens, compare_uint64);
 	array_for_each(token, tokens)
 		if (!kept || *token != tokens[kept - 1])
 			tokens[kept++] = *token;

@@ -51,17 +51,7 @@ static struct value seed_value(struct seed seed)
 
 static uint32_t first_step_from(const struct data_code *code, uint64_t addr)
 {
-	uint32_t low = 0;
-
-	for (uint32_t high = arrlenu(code->steps); low < high;) {
-		uint32_t middle = low + (high - low) / 2;
-
-		if (code->steps[middle].addr < addr)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect(i, arrlenu(code->steps), code->steps[i].addr < addr);
 }
 
 /* What a binding says of its register itself. */

@@ -46,6 +46,17 @@ char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE])
 	return text;
 }
 
+bool build_id_parse(const char *hex, struct build_id *out)
+{
+	size_t length = strlen(hex);
+
+	if (length % 2 || length / 2 > BUILD_ID_MAX || hex[strspn(hex, "0123456789abcdef")])
+		return false;
+	for (*out = (struct build_id){ 0 }; *hex; hex += 2)
+		out->bytes[out->size++] = strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
+	return true;
+}
+
 char *build_id_path(const struct build_id *id, const char *folder, const char *suffix)
 {
 	char text[BUILD_ID_TEXT_SIZE] = "";

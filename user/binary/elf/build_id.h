@@ -25,5 +25,8 @@ bool build_id_matches(const struct build_id *a, const struct build_id *b);
 /* Lower-case hex. Returns `text`. */
 char *build_id_format(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
 
+/* The reverse. False if it is not such text. */
+bool build_id_parse(const char *hex, struct build_id *out);
+
 /* "FOLDER/.build-id/ab/cdef...SUFFIX", to be freed. */
 char *build_id_path(const struct build_id *id, const char *folder, const char *suffix);
