@@ -275,8 +275,26 @@ def test_missing_debug_information_is_named_and_can_be_added_later(bpfprof):
 
 
 def test_package_is_named(bpfprof):
-    report = bpfprof.json("--types", *QUICK, "--", "sh", "-c", "seq 3000000 >/dev/null")
+    report = bpfprof.json("--types", *QUICK, "--", "sh", "-c", "head -c 100M /dev/zero | b2sum")
     assert any("coreutils-dbgsym" in note for note in report["notes"])
+
+
+def test_assembly_with_lines_is_not_said_to_lack_debug_information(bpfprof):
+    bpfprof.execute("sh", "-c", """gcc -g -nostdlib -x assembler -o counter - <<'END'
+        .file 1 "counter.s"
+        .globl _start
+        .type _start, @function
+        _start: .loc 1 1
+        mov $20000000, %ecx
+        1: lock incq (%rsp)
+        loop 1b
+        mov $60, %eax
+        xor %edi, %edi
+        syscall
+        .size _start, . - _start\nEND""")
+    report = bpfprof.json("--types", *QUICK, "--", "./counter")
+    assert report["unresolved"][0]["reason"] == "no_debug_info"
+    assert not any("debug information" in note for note in report["notes"])
 
 
 def test_rebuilt_binary_is_not_trusted(bpfprof):

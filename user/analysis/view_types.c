@@ -197,6 +197,13 @@ static char *advice_for(const struct profile *profile, const struct lack *lack)
 	return xasprintf("has no debug information; %s", remedy);
 }
 
+/* Debug information gives assembly lines and nothing else, and no package would add to that. */
+static bool is_assembly(const struct profile *profile, const struct access *access)
+{
+	return access->outcome == DATA_NO_DEBUG_INFO &&
+	       profile->frames[profile->locations[access->instruction].frame].line;
+}
+
 static void add_advice(const struct view_part *part, const struct data_heat *heats)
 {
 	const struct profile *profile = part->selection->profile;
@@ -213,7 +220,7 @@ static void add_advice(const struct view_part *part, const struct data_heat *hea
 			weight_merge(&lack->weight, heats[i].weight);
 			lack->outcome = heats[i].weight.samples ? access->outcome : lack->outcome;
 		}
-		lack->is_partial |= access_shows_debug_info(access);
+		lack->is_partial |= access_shows_debug_info(access) || is_assembly(profile, access);
 	}
 	array_sort(lacks, compare_lacks);
 	for (size_t i = 0; i < MIN(arrlenu(lacks), ADVISED_OBJECTS); i++) {
