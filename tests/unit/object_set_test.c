@@ -112,6 +112,23 @@ static void gives_names_lines_and_code(void **state UNUSED)
 	assert_non_null(strstr(frames[0].file, "tests/unit/object_set_test.c"));
 }
 
+static void gives_the_lines_of_several_addresses(void **state UNUSED)
+{
+	AUTO(fixture) *fixture = fixture_new();
+	struct object *object = object_set_live_file(fixture->set, &fixture->mapping);
+	uint64_t addrs[] = { UINT64_MAX, addr_of(object, probe), UINT64_MAX };
+	struct source_frame frames[ARRAY_SIZE(addrs)][MAX_INLINE_DEPTH];
+	size_t depths[ARRAY_SIZE(addrs)];
+
+	object_sources(object, addrs, ARRAY_SIZE(addrs), frames, depths);
+	assert_true(depths[0] == 0 && depths[1] == 1 && depths[2] == 0);
+	assert_int_equal(frames[1][0].line, PROBE_LINE);
+
+	assert_int_equal(truncate(fixture->path, 0), 0);
+	object_sources(object, addrs, ARRAY_SIZE(addrs), frames, depths);
+	assert_int_equal(depths[1], 0);
+}
+
 static void refuses_another_file_at_the_path(void **state UNUSED)
 {
 	AUTO(fixture) *fixture = fixture_new();
@@ -258,6 +275,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(gives_names_lines_and_code),
+		cmocka_unit_test(gives_the_lines_of_several_addresses),
 		cmocka_unit_test(refuses_another_file_at_the_path),
 		cmocka_unit_test(refuses_a_file_written_since_it_was_mapped),
 		cmocka_unit_test(survives_truncation),

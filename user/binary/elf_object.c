@@ -223,16 +223,28 @@ static size_t find_go_source(struct elf_object *object, uint64_t addr, struct so
 	return count;
 }
 
-static size_t find_source(void *self, uint64_t addr, struct source_frame *frames)
+/* Most objects have no debug information, and say so without a system call. */
+static struct debug_info *source_info(struct elf_object *object)
+{
+	bool has_none = !object->debug_info && object->parts_read & PART_SOURCE;
+
+	return has_none ? NULL : debug_info(object, PART_SOURCE);
+}
+
+static bool find_sources(void *self, const uint64_t *addrs, size_t count,
+			 struct source_frame frames[][MAX_INLINE_DEPTH], size_t *depths)
 {
 	struct elf_object *object = self;
-	size_t count = find_go_source(object, addr, frames);
+	struct debug_info *info = NULL;
+	bool has_any = false;
 
-	/* Most objects have no debug information, and say so without a system call. */
-	if (!count && (object->debug_info || !(object->parts_read & PART_SOURCE)) &&
-	    debug_info(object, PART_SOURCE))
-		count = debug_info_frames(object->debug_info, addr, frames);
-	return count && is_intact(object) ? count : 0;
+	for (size_t i = 0; i < count; i++) {
+		depths[i] = find_go_source(object, addrs[i], frames[i]);
+		if (!depths[i] && (info = info ?: source_info(object)))
+			depths[i] = debug_info_frames(info, addrs[i], frames[i]);
+		has_any |= depths[i] > 0;
+	}
+	return has_any && is_intact(object);
 }
 
 static Dwarf *find_dwarf(void *self)
@@ -297,7 +309,7 @@ struct object_body elf_object_body(struct elf_file *file, struct file_access *ac
 {
 	static const struct object_operations operations = {
 		.symbol = find_symbol,
-		.source = find_source,
+		.sources = find_sources,
 		.bytes = find_bytes,
 		.unwind_table = unwind_table,
 		.dwarf = find_dwarf,

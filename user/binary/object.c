@@ -121,7 +121,17 @@ bool object_symbol_named(struct object *object, const char *name, struct symbol 
 size_t object_source(struct object *object, uint64_t addr,
 		     struct source_frame frames[MAX_INLINE_DEPTH])
 {
-	return ASK(object, source, addr, frames);
+	size_t depth;
+
+	object_sources(object, &addr, 1, (struct source_frame(*)[MAX_INLINE_DEPTH])frames, &depth);
+	return depth;
+}
+
+void object_sources(struct object *object, const uint64_t *addrs, size_t count,
+		    struct source_frame frames[][MAX_INLINE_DEPTH], size_t *depths)
+{
+	if (!ASK(object, sources, addrs, count, frames, depths))
+		memset(depths, 0, count * sizeof(*depths));
 }
 
 const struct unwind_table *object_unwind_table(struct object *object)

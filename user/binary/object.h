@@ -79,6 +79,10 @@ bool object_symbol_named(struct object *object, const char *name, struct symbol 
 size_t object_source(struct object *object, uint64_t addr,
 		     struct source_frame frames[MAX_INLINE_DEPTH]);
 
+/* The same for several addresses, which is quicker: the files are checked for changes only once. */
+void object_sources(struct object *object, const uint64_t *addrs, size_t count,
+		    struct source_frame frames[][MAX_INLINE_DEPTH], size_t *depths);
+
 /* Lets later look-ups use slow sources: debuginfod, and a perf map read again to its end. */
 void object_finish(struct object *object);
 

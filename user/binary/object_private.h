@@ -10,7 +10,8 @@
 struct object_operations {
 	bool (*symbol)(void *self, uint64_t addr, struct symbol *out);
 	bool (*symbol_named)(void *self, const char *name, struct symbol *out);
-	size_t (*source)(void *self, uint64_t addr, struct source_frame *frames);
+	bool (*sources)(void *self, const uint64_t *addrs, size_t count,
+			struct source_frame frames[][MAX_INLINE_DEPTH], size_t *depths);
 	const uint8_t *(*bytes)(void *self, uint64_t addr, size_t *size);
 	const struct unwind_table *(*unwind_table)(void *self);
 	struct Dwarf *(*dwarf)(void *self);

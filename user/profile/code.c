@@ -18,6 +18,7 @@ enum {
 	FETCH_ALLOWANCE = 8 << 20,
 	MAX_CODE_BYTES = 64 << 20,
 	MAX_HASHED_LINES = 4 << 20,
+	LINES_AT_ONCE = 32,
 };
 
 struct candidate {
@@ -144,12 +145,16 @@ static void add_lines(struct saver *saver, struct place place, const uint64_t *s
 {
 	struct profile *profile = saver->profile;
 	struct object *binary = saver->binaries[place.function.object];
-	struct source_frame frames[MAX_INLINE_DEPTH], last[MAX_INLINE_DEPTH];
-	size_t last_depth = 0;
+	struct source_frame batch[LINES_AT_ONCE][MAX_INLINE_DEPTH], last[MAX_INLINE_DEPTH];
+	size_t depths[LINES_AT_ONCE], last_depth = 0;
 
 	for (size_t i = 0; i < arrlenu(starts); i++) {
-		size_t depth = object_source(binary, starts[i], frames);
+		if (i % LINES_AT_ONCE == 0)
+			object_sources(binary, starts + i, MIN(arrlenu(starts) - i, LINES_AT_ONCE),
+				       batch, depths);
 
+		const struct source_frame *frames = batch[i % LINES_AT_ONCE];
+		size_t depth = depths[i % LINES_AT_ONCE];
 		if (i > 0 && depth == last_depth && are_same_frames(frames, last, depth))
 			continue;
 		memcpy(last, frames, depth * sizeof(*frames));
