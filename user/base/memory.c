@@ -18,8 +18,7 @@ static void *prefer_huge_pages(void *block)
 {
 	size_t size = malloc_usable_size(block);
 
-	/* All of its pages: malloc can move a mapping without copying only while it is in one
-	 * piece. */
+	/* All its pages: malloc moves a mapping without copying only while it is in one piece. */
 	if (size >= MIN_HUGE_BYTES) {
 		size_t lead = (uintptr_t)block % getpagesize();
 

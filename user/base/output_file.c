@@ -137,8 +137,7 @@ static int create_partial(struct output_file *file, struct error *err)
 		const char *name = file->partial_path + (file->name - file->real_path);
 		file->fd = openat(file->dir_fd, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 		if (file->fd >= 0) {
-			/* O_EXCL keeps writers apart. The lock only tells a live file from a
-			 * leftover. */
+			/* O_EXCL keeps writers apart; the lock only marks the file as live. */
 			flock(file->fd, LOCK_EX | LOCK_NB);
 			file->partial_name = name;
 			return 0;

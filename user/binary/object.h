@@ -69,7 +69,7 @@ bool object_code_segment(const struct object *object, uint64_t addr, struct code
 /* The loaded bytes from `addr` to the end of their segment (in the kernel, function), or NULL. */
 const uint8_t *object_bytes(struct object *object, uint64_t addr, size_t *size);
 
-/* The function around `addr`: from symbol tables, else unnamed with its unwind data's bounds. */
+/* The function around `addr` (dwarf/dwarf_function.h), found quickly, in split DWARF too. */
 bool object_symbol(struct object *object, uint64_t addr, struct symbol *out);
 
 /* The function of that name, unless there are several. Only the kernel is searched by name. */

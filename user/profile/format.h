@@ -1,5 +1,4 @@
-/* The layout of a saved profile, which docs/file-format.md describes, and how to write and read
- * one. */
+/* Writing and reading a saved profile, whose layout docs/file-format.md describes. */
 #pragma once
 
 #include "base/file.h"

@@ -30,8 +30,7 @@ struct object *reopener_get(struct reopener *reopener, uint32_t object)
 	struct object *binary;
 	struct build_id id;
 
-	/* The addresses in a file that was missing are offsets, which the file itself would
-	 * misread. */
+	/* In a file that was missing, addresses are offsets, which the file would misread. */
 	if (row->is_missing ||
 	    !build_id_parse(profile_string(reopener->profile, row->build_id), &id))
 		return NULL;

@@ -70,8 +70,7 @@ static void index_unlisted(struct dwarf_units *units)
 	     offset = next, count++) {
 		if (idmap_get(&is_listed, offset) == NO_ID) {
 			arrput(units->offsets, offset);
-			/* libdw takes units in one after another, so let it while the pages are
-			 * here. */
+			/* libdw takes units in order, so let it while the pages are here. */
 			dwarf_units_die(units, arrlenu(units->offsets) - 1, &die);
 		}
 		if (count % UNITS_PER_RELEASE == 0)

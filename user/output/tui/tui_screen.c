@@ -178,8 +178,7 @@ static int start_curses(struct screen *screen, struct error *err)
 
 int screen_open(int fd, struct screen **out, struct error *err)
 {
-	/* In the background, this waits until the shell has left the terminal as we should leave
-	 * it. */
+	/* In the background, this waits for the shell to leave the terminal as we should. */
 	tcdrain(fd);
 
 	FILE *terminal = fdopen(fcntl(fd, F_DUPFD_CLOEXEC, 0), "r+");
