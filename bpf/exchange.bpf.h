@@ -1,5 +1,4 @@
-/* The one map that the sampler shares with the branch emulator, which is a BPF object of its own.
- */
+/* The one map that the sampler shares with the branch emulator, a BPF object of its own. */
 #pragma once
 
 #include <linux/bpf.h>

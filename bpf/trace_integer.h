@@ -66,8 +66,7 @@ SHARED_INLINE void write_with_flags(struct tracer *t, const struct trace_op *op,
 /* Whether condition aux holds, in the lowest bit. */
 SHARED_INLINE struct trace_value test_condition(struct tracer *t, const struct trace_op *op)
 {
-	/* For each pair of x86's conditions, the flags that it tests, and its truth table by flags.
-	 */
+	/* For each pair of x86's conditions, the flags that it tests and its truth table. */
 	const __u64 tested = 0x0d09100806040201;
 	const __u64 overflow = 0xaaaa, carry = 0xcccc, zero = 0xf0f0, sign = 0xff00;
 	const __u64 less = sign ^ overflow;

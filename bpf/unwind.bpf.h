@@ -52,8 +52,7 @@ GLOBAL int walk_frame(struct sampler *sampler)
 	const struct cached_rule *cached = rule_cache_entry(sampler, key);
 	if (at >= MAX_FRAMES)
 		return true;
-	/* The loader steps back from every caller, though one that a signal cut into made no call.
-	 */
+	/* The loader steps back from every caller, even from one that a signal cut into. */
 	sampler->words[at] = addr + (at > sampler->record.kernel_depth);
 
 	if (cached->key != key) {

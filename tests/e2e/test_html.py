@@ -332,7 +332,7 @@ def test_cold_instructions_unfold(bpfprof, show):
     cold = "".join(f"if (sink == {-i}) sink = {i * i};\n" for i in range(1, 100))
     program = bpfprof.build("long", "volatile long sink = 1;\nint main(void) {\n" + cold +
                             "for (long i = 0; i < 100000000; i++) sink = i;\n}")
-    page = show("--", program)
+    page = show("--object", "long", "--", program)
     page.click("Code")
     folded = page.rows(".listing:last-of-type")
     assert any(row[-1].startswith("▸") for row in folded)

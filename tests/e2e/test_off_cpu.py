@@ -13,22 +13,22 @@ NAPPER = r"""
 static volatile int naps;
 static double seconds(void)
 {
-	struct timespec now;
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec + now.tv_nsec / 1e9;
+    struct timespec now;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    return now.tv_sec + now.tv_nsec / 1e9;
 }
 FRAME static void work(void)
 {
-	for (double end = seconds() + 0.014; seconds() < end;)
-		for (volatile int i = 0; i < 20000; i++)
-			;
+    for (double end = seconds() + 0.014; seconds() < end;)
+        for (volatile int i = 0; i < 20000; i++)
+            ;
 }
 FRAME static void long_nap(void) { nanosleep(&(struct timespec){ 0, 4000000 }, NULL); naps++; }
 FRAME static void short_nap(void) { nanosleep(&(struct timespec){ 0, 2000000 }, NULL); naps++; }
 int main(void)
 {
-	for (int i = 0; i < 100; i++)
-		work(), long_nap(), short_nap();
+    for (int i = 0; i < 100; i++)
+        work(), long_nap(), short_nap();
 }
 """
 

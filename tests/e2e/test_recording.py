@@ -87,37 +87,37 @@ FAMILY = r"""
 #define FRAME __attribute__((noipa, optimize("no-optimize-sibling-calls")))
 FRAME static void spin(long ms)
 {
-	struct timespec now;
-	do {
-		for (volatile int i = 0; i < 200000; i++)
-			;
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	} while (now.tv_sec * 1000 + now.tv_nsec / 1000000 < ms);
+    struct timespec now;
+    do {
+        for (volatile int i = 0; i < 200000; i++)
+            ;
+        clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+    } while (now.tv_sec * 1000 + now.tv_nsec / 1000000 < ms);
 }
 static pthread_barrier_t go;
 FRAME static void *old_thread(void *arg)
 {
-	printf("%d\n", gettid());
-	fflush(stdout);
-	pthread_barrier_wait(&go);
-	spin(200);
-	return arg;
+    printf("%d\n", gettid());
+    fflush(stdout);
+    pthread_barrier_wait(&go);
+    spin(200);
+    return arg;
 }
 FRAME static void *new_thread(void *arg) { spin(200); return arg; }
 FRAME static void child(void) { spin(200); _exit(0); }
 int main(void)
 {
-	pthread_t old, new;
-	pthread_barrier_init(&go, NULL, 2);
-	pthread_create(&old, NULL, old_thread, NULL);
-	getchar();
-	pthread_barrier_wait(&go);
-	pthread_create(&new, NULL, new_thread, NULL);
-	if (!fork())
-		child();
-	wait(NULL);
-	pthread_join(old, NULL);
-	return pthread_join(new, NULL);
+    pthread_t old, new;
+    pthread_barrier_init(&go, NULL, 2);
+    pthread_create(&old, NULL, old_thread, NULL);
+    getchar();
+    pthread_barrier_wait(&go);
+    pthread_create(&new, NULL, new_thread, NULL);
+    if (!fork())
+        child();
+    wait(NULL);
+    pthread_join(old, NULL);
+    return pthread_join(new, NULL);
 }
 """
 

@@ -11,12 +11,12 @@ METER = r"""
 #include <unistd.h>
 int main(int argc, char **argv)
 {
-	struct rusage used;
-	if (!fork())
-		return execvp(argv[1], argv + 1);
-	wait4(-1, NULL, 0, &used);
-	fprintf(fopen("cpu-seconds", "w"), "%f", used.ru_utime.tv_sec + used.ru_stime.tv_sec +
-		(used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6);
+    struct rusage used;
+    if (!fork())
+        return execvp(argv[1], argv + 1);
+    wait4(-1, NULL, 0, &used);
+    fprintf(fopen("cpu-seconds", "w"), "%f", used.ru_utime.tv_sec + used.ru_stime.tv_sec +
+        (used.ru_utime.tv_usec + used.ru_stime.tv_usec) / 1e6);
 }
 """
 

@@ -135,16 +135,18 @@ static int tear_down(void **state)
 	return 0;
 }
 
-#define TEST(name) cmocka_unit_test_setup_teardown(name, set_up, tear_down)
-
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
-		TEST(a_function_is_finished_but_its_callees_wait_for_budget),
-		TEST(a_sweep_finds_jump_table_cases_and_pointers),
-		TEST(code_jumps_into_each_new_page),
-		TEST(a_cut_instruction_ends_the_trace),
-		TEST(a_full_table_says_so_and_stays_whole),
+		cmocka_unit_test_setup_teardown(
+			a_function_is_finished_but_its_callees_wait_for_budget, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_sweep_finds_jump_table_cases_and_pointers, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(code_jumps_into_each_new_page, set_up, tear_down),
+		cmocka_unit_test_setup_teardown(a_cut_instruction_ends_the_trace, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(a_full_table_says_so_and_stays_whole, set_up,
+						tear_down),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);
