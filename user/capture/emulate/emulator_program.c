@@ -36,11 +36,20 @@ static int load(struct emulate_bpf *skeleton, const struct bpf_handles *sampler,
 	return emulate_bpf__load(skeleton);
 }
 
+struct bpf_image emulator_program_image(void)
+{
+	struct bpf_image image;
+
+	image.bytes = emulate_bpf__elf_bytes(&image.size);
+	return image;
+}
+
 int emulator_program_load(const struct bpf_handles *sampler, uint32_t capacity,
 			  struct emulator_program **out, struct error *err)
 {
 	AUTO(emulator_program) *program = NEW(struct emulator_program);
-	struct emulate_bpf *skeleton = program->skeleton = emulate_bpf__open();
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = sampler->btf_path);
+	struct emulate_bpf *skeleton = program->skeleton = emulate_bpf__open_opts(&options);
 
 	if (!skeleton || load(skeleton, sampler, capacity) < 0)
 		return error_from_errno(err,

@@ -3,8 +3,11 @@
 
 #include "capture/emulate/op_table.h"
 #include "capture/live/bpf_programs.h"
+#include "capture/live/btf_subset.h"
 
 struct emulator_program;
+
+struct bpf_image emulator_program_image(void);
 
 /* `capacity` is that of its table. */
 int emulator_program_load(const struct bpf_handles *sampler, uint32_t capacity,

@@ -5,15 +5,15 @@
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 
 #include "base/array.h"
 #include "base/log.h"
+#include "capture/emulate/emulator_program.h"
 #include "process/procfs.h"
 
 #include "sample.skel.h"
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 enum {
 	/* Room for the stack copies of a deep program while its first rows are compiled. */
@@ -25,6 +25,8 @@ enum {
 struct bpf_programs {
 	struct sample_bpf *skeleton;
 	struct bpf_handles handles;
+	int btf_fd;
+	char *btf_path;
 };
 
 static bool has_capability(int capability)
@@ -115,6 +117,34 @@ static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
 	};
 }
 
+static struct sample_bpf *open_skeleton(struct bpf_programs *programs)
+{
+	struct bpf_image images[2] = { emulator_program_image() };
+
+	images[1].bytes = sample_bpf__elf_bytes(&images[1].size);
+	programs->btf_fd = btf_subset_make(images, ARRAY_SIZE(images));
+	if (programs->btf_fd >= 0)
+		programs->btf_path = xasprintf("/proc/self/fd/%d", programs->btf_fd);
+
+	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = programs->btf_path);
+	return sample_bpf__open_opts(&options);
+}
+
+/* libbpf would fill a map of its own making with megabytes of zeros, which a new one has anyway. */
+static int make_bss(struct sample_bpf *skeleton)
+{
+	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
+	struct bpf_map *map = skeleton->maps.bss;
+	uint32_t size = bpf_map__value_size(map);
+	AUTO_FD int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, bpf_map__name(map), sizeof(uint32_t),
+					size, 1, &options);
+
+	if (fd < 0 || mmap(skeleton->bss, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd,
+			   0) == MAP_FAILED)
+		return -1;
+	return bpf_map__reuse_fd(map, fd);
+}
+
 int bpf_programs_load(const struct record_config *config, const struct target *target,
 		      enum branch_source branch_source, struct bpf_programs **out,
 		      struct error *err)
@@ -125,12 +155,13 @@ int bpf_programs_load(const struct record_config *config, const struct target *t
 
 	struct bpf_programs *programs = *out = NEW(struct bpf_programs);
 	libbpf_set_print(print_libbpf_message);
-	struct sample_bpf *skeleton = programs->skeleton = sample_bpf__open();
+	struct sample_bpf *skeleton = programs->skeleton = open_skeleton(programs);
 	if (!skeleton)
 		return error_from_errno(err, "cannot open the BPF programs");
 	configure(skeleton, config, target);
 	configure_branches(skeleton, config, branch_source);
-	if (sample_bpf__load(skeleton) < 0 || sample_bpf__attach(skeleton) < 0)
+	if (make_bss(skeleton) < 0 || sample_bpf__load(skeleton) < 0 ||
+	    sample_bpf__attach(skeleton) < 0)
 		return error_set(err,
 				 "the kernel refused the BPF programs (%s); they need Linux 6.1 or "
 				 "later, and -v shows the kernel's reason",
@@ -141,13 +172,17 @@ int bpf_programs_load(const struct record_config *config, const struct target *t
 	array_for_each(thread, target->threads)
 		pid_set_put(&skeleton->bss->threads, thread->tid, true);
 	programs->handles = handles_of(skeleton);
+	programs->handles.btf_path = programs->btf_path;
 	return 0;
 }
 
 void bpf_programs_free(struct bpf_programs *programs)
 {
-	if (programs)
-		sample_bpf__destroy(programs->skeleton);
+	if (!programs)
+		return;
+	sample_bpf__destroy(programs->skeleton);
+	fd_cleanup(&programs->btf_fd);
+	free(programs->btf_path);
 	free(programs);
 }
 

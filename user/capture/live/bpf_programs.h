@@ -11,6 +11,7 @@ struct bpf_handles {
 	int sample_ring, wait_ring;
 	int spaces, rows, waits;
 	int exchanges, emulator_slot;
+	const char *btf_path; /* the kernel types to load an object against; NULL for all */
 	struct unwind_rule *rules;
 	const volatile __u64 *losses; /* by enum loss_cause */
 };
