@@ -37,14 +37,22 @@ GLOBAL int is_within_cgroup(__u64 cgroup_addr)
 	return false;
 }
 
-/* The process id above the thread id. */
-static __always_inline __u64 task_ids(struct task_struct *task)
+/* The process id above the thread id. The verifier need not know that `task` is a task. */
+static __always_inline __u64 probe_task_ids(struct task_struct *task)
 {
 	if (!settings.pid_namespace)
-		return (__u64)task->tgid << 32 | (__u32)task->pid;
+		return (__u64)BPF_CORE_READ(task, tgid) << 32 | (__u32)BPF_CORE_READ(task, pid);
 
 	__u64 pid = number_in_namespace((__u64)BPF_CORE_READ(task, group_leader, thread_pid));
 	return pid << 32 | (__u32)number_in_namespace((__u64)BPF_CORE_READ(task, thread_pid));
+}
+
+/* The same, and quicker. */
+static __always_inline __u64 task_ids(struct task_struct *task)
+{
+	if (settings.pid_namespace)
+		return probe_task_ids(task);
+	return (__u64)task->tgid << 32 | (__u32)task->pid;
 }
 
 /* Members join the process set as they are met, so that the loader follows their mappings. */
@@ -69,12 +77,13 @@ static __always_inline bool is_target(struct task_struct *task, __u64 ids)
 	       (settings.has_threads && pid_set_has(&threads, ids));
 }
 
-SEC("tp_btf/sched_process_fork")
+/* With tp_btf, libbpf would parse all of the kernel's BTF to find the tracepoint. */
+SEC("raw_tp/sched_process_fork")
 int follow_fork(__u64 *args)
 {
 	struct task_struct *parent = (struct task_struct *)args[0],
 			   *child = (struct task_struct *)args[1];
-	__u64 parent_ids = task_ids(parent), child_ids = task_ids(child);
+	__u64 parent_ids = probe_task_ids(parent), child_ids = probe_task_ids(child);
 	__u32 pid = child_ids >> 32, tid = child_ids;
 
 	if (settings.has_threads)
