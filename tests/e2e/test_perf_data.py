@@ -136,12 +136,22 @@ def test_info_tells_of_the_recording(bpfprof):
 @pytest.mark.parametrize("view", [
     ["--info"], ["--info", "--focus", "thirty"], ["--info", "--ignore", "thirty"], ["--types"],
     ["--types", "--sort", "function,type"], ["--sort", "comm,object"], ["--hierarchy"],
-    ["--info", "--format", "folded"],
+    ["--info", "--format", "folded"], ["--format", "json"], ["--tree"], ["--callers", "leaf"],
+    ["--sort", "file"], ["--sort", "comm,line"], ["--samples", "--format", "csv"],
 ], ids=" ".join)
 def test_reading_only_what_a_view_needs_changes_nothing(bpfprof, view):
     path = record_split(bpfprof, 0.1, options=DWARF)
     read_in_full = bpfprof.run("-i", path, *view, "-o", "whole.data").stdout
     assert read_in_full and bpfprof.run("-i", path, *view).stdout == read_in_full
+
+
+@pytest.mark.parametrize("name", ["out.pb.gz", "out.svg", "out.folded"])
+def test_an_export_gets_all_that_it_needs(bpfprof, name):
+    path = record_split(bpfprof, 0.1, options=DWARF)
+    bpfprof.run("-i", path, "--info", "-o", name, "-o", "whole.data")
+    read_in_full = (bpfprof.dir / name).read_bytes()
+    bpfprof.run("-i", path, "--info", "-o", name)
+    assert (bpfprof.dir / name).read_bytes() == read_in_full
 
 
 def test_files_read_together_each_get_their_own_build(bpfprof):

@@ -285,6 +285,11 @@ static bool needs_names(const struct sort_key *key)
 	return key->source == SOURCE_FRAME && key->value != object_value;
 }
 
+static bool needs_lines(const struct sort_key *key)
+{
+	return key->value == file_value || key->value == line_value;
+}
+
 bool view_sort_keys_need_types(const char *keys)
 {
 	return has_key(keys, needs_types);
@@ -293,6 +298,11 @@ bool view_sort_keys_need_types(const char *keys)
 bool view_sort_keys_need_names(const char *keys)
 {
 	return has_key(keys, needs_names);
+}
+
+bool view_sort_keys_need_lines(const char *keys)
+{
+	return has_key(keys, needs_lines);
 }
 
 size_t key_source_size(const struct profile *profile, enum key_source source)

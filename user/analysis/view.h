@@ -26,10 +26,11 @@ view_fn view_functions, view_tree, view_callers, view_sorted, view_samples, view
 view_fn view_annotate, view_branch, view_blocks, view_branch_history;
 view_fn view_types;
 
-/* Whether view_sorted() knows all of these keys, and whether any needs types, or symbols. */
+/* Whether view_sorted() knows all of these keys, and what any of them needs to be read. */
 int view_check_sort_keys(const char *keys, struct error *err);
 bool view_sort_keys_need_types(const char *keys);
 bool view_sort_keys_need_names(const char *keys);
+bool view_sort_keys_need_lines(const char *keys);
 
 /* How many rows a table may have, given how many suit a person by default. */
 static inline size_t view_row_limit(const struct view_options *options, size_t for_people)

@@ -121,6 +121,11 @@ void object_set_expect_lines(struct object_set *set)
 	set->places.expects_lines = true;
 }
 
+void object_set_skip_line_tables(struct object_set *set)
+{
+	set->places.skips_line_tables = true;
+}
+
 void object_set_note_foreign(struct object_set *set, bool is_foreign)
 {
 	set->is_foreign = is_foreign;

@@ -65,6 +65,9 @@ void object_set_expect_kernel(struct object_set *set);
 /* From now on, an object that is asked for names gets ready for lines too, in the background. */
 void object_set_expect_lines(struct object_set *set);
 
+/* From now on, object_source() need only name inlined calls, and may leave out files and lines. */
+void object_set_skip_line_tables(struct object_set *set);
+
 /* Places an address of the running kernel in the kernel proper, a module or a BPF program. */
 struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,
 				      uint64_t *object_addr);

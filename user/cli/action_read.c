@@ -21,19 +21,13 @@ static int hint_at_usage(void)
 static int load(const struct invocation *call, struct profile **out, struct error *err)
 {
 	const struct options *options = call->options;
-	AUTO_LOAD_OPTIONS struct load_options how = { .search = call->search,
-						      .with_types = options_need_types(options) };
+	AUTO_LOAD_OPTIONS struct load_options how = {
+		.search = call->search,
+		.detail = options->save_path ? DETAIL_CODE : present_detail(options),
+		.with_types = options_need_types(options),
+		.code_name = options->save_path ? NULL : present_code_name(options),
+	};
 
-	if (options->save_path) {
-		how.steps = FINISH_ALL;
-	} else if (present_needs_code(options)) {
-		how.steps = FINISH_ALL;
-		how.code_name = present_code_name(options);
-	} else if (present_needs_names(options)) {
-		how.steps = FINISH_LINES;
-	} else {
-		how.without_names = true;
-	}
 	if (!options->inputs)
 		return profile_load(DEFAULT_PROFILE, &how, out, err);
 	return profile_load_all(options->inputs, arrlenu(options->inputs), &how, out, err);

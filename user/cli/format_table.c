@@ -14,7 +14,7 @@ static const struct format formats[] = {
 	  .write_diff = output_html_diff },
 	{ NULL, ".svg", FORMAT_FOR_PEOPLE, .write_selection = output_svg,
 	  .write_diff = output_svg_diff },
-	{ NULL, ".pb.gz", .write_selection = output_pprof },
+	{ NULL, ".pb.gz", FORMAT_NEEDS_LINES, .write_selection = output_pprof },
 	{ "llvm-profgen", NULL, FORMAT_NEEDS_BRANCHES | FORMAT_NEEDS_CODE,
 	  .write_selection = pgo_write_llvm_profgen },
 	{ "bolt", NULL, FORMAT_NEEDS_BRANCHES | FORMAT_NEEDS_CODE,

@@ -8,6 +8,7 @@ enum format_trait {
 	FORMAT_NEEDS_BRANCHES = 2, /* a recording for it takes branch records with every sample */
 	FORMAT_NEEDS_CODE = 4,	   /* reads the machine code of hot functions */
 	FORMAT_ONE_TABLE = 8,	   /* holds only one of a report's tables */
+	FORMAT_NEEDS_LINES = 16,   /* holds source lines, though it reads no code */
 };
 
 struct format {

@@ -33,23 +33,35 @@ bool present_needs_code(const struct options *options)
 	return (options->view->traits & VIEW_NEEDS_CODE) || (traits & FORMAT_NEEDS_CODE);
 }
 
-static bool view_needs_names(const struct options *options)
+static enum detail view_detail(const struct options *options)
 {
 	const char *keys = options->view_options.sort_keys;
+	unsigned traits = options->view->traits;
 
-	return keys ? view_sort_keys_need_names(keys)
-		    : !(options->view->traits & VIEW_WITHOUT_NAMES);
+	if (traits & VIEW_NEEDS_LINES || view_sort_keys_need_lines(keys))
+		return DETAIL_LINES;
+	if (keys ? view_sort_keys_need_names(keys) : !(traits & VIEW_WITHOUT_NAMES))
+		return DETAIL_FUNCTIONS;
+	return options->filter.focus || options->filter.ignore ? DETAIL_FUNCTIONS : DETAIL_OBJECTS;
 }
 
-bool present_needs_names(const struct options *options)
+/* A format that is not a report shows stacks, whatever the view. */
+static enum detail format_detail(const struct format *format)
 {
-	/* A format that is not a report shows stacks, whatever the view. */
-	bool shows_stacks = options->tui || (options->format && !options->format->write_report);
+	if (!format || format->write_report)
+		return DETAIL_OBJECTS;
+	return format->traits & FORMAT_NEEDS_LINES ? DETAIL_LINES : DETAIL_FUNCTIONS;
+}
 
+enum detail present_detail(const struct options *options)
+{
+	enum detail detail = MAX(view_detail(options), format_detail(options->format));
+
+	if (present_needs_code(options))
+		return DETAIL_CODE;
 	array_for_each(request, options->exports)
-		shows_stacks |= !request->format->write_report;
-	return shows_stacks || view_needs_names(options) || options->filter.focus ||
-	       options->filter.ignore;
+		detail = MAX(detail, format_detail(request->format));
+	return options->tui ? DETAIL_LINES : detail;
 }
 
 /* A reader that has seen enough, such as head, closes the pipe. */

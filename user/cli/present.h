@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/invocation.h"
+#include "profile/load.h"
 
 /* Fails if an export or --tui could not be made, so that this is known before any work is done. */
 int present_check(const struct invocation *call, struct error *err);
@@ -10,8 +11,8 @@ int present_check(const struct invocation *call, struct error *err);
 bool present_is_wanted(const struct options *options);
 bool present_needs_code(const struct options *options);
 
-/* Whether anything is shown or selected by its function or line. */
-bool present_needs_names(const struct options *options);
+/* The most that any view, filter or output needs to know of the sampled addresses. */
+enum detail present_detail(const struct options *options);
 
 /* The name of the function whose code is all that the view needs, or NULL. */
 const char *present_code_name(const struct options *options);

@@ -10,7 +10,7 @@ const struct view named_views[] = {
 	    "Source and instructions, with their shares" },
 	  view_annotate,
 	  VIEW_NEEDS_CODE | VIEW_OF_FUNCTION },
-	{ { "samples", .doc = "Every sample, in time order" }, view_samples, 0 },
+	{ { "samples", .doc = "Every sample, in time order" }, view_samples, VIEW_NEEDS_LINES },
 	{ { "info", .doc = "How, where and when it was recorded" }, view_info, VIEW_WITHOUT_NAMES },
 	{ { "branch", .doc = "Taken branches, loops and hot blocks" },
 	  view_branch,

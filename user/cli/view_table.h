@@ -13,6 +13,7 @@ enum view_trait {
 	VIEW_NEEDS_CODE = 16,	 /* reads the machine code of hot functions */
 	VIEW_OF_FUNCTION = 32,	 /* or of the function that is its subject */
 	VIEW_WITHOUT_NAMES = 64, /* shows no functions or lines, unless --sort asks for them */
+	VIEW_NEEDS_LINES = 128,	 /* shows source lines, though it reads no code */
 };
 
 struct view {

@@ -15,6 +15,24 @@ void load_options_clear(struct load_options *options)
 	object_set_free(TAKE(options->objects));
 }
 
+static struct object_set *open_objects(const struct load_options *options)
+{
+	struct object_set *objects = object_set_new(&options->search);
+
+	if (options->detail >= DETAIL_FUNCTIONS)
+		object_set_expect_lines(objects);
+	if (options->detail < DETAIL_LINES)
+		object_set_skip_line_tables(objects);
+	return objects;
+}
+
+static unsigned steps_for(enum detail detail)
+{
+	if (detail == DETAIL_CODE)
+		return FINISH_ALL;
+	return detail == DETAIL_OBJECTS ? 0 : FINISH_LINES;
+}
+
 static int read_perf_data(const struct file_bytes *file, struct load_options *options,
 			  struct profile **out, struct error *err)
 {
@@ -23,17 +41,15 @@ static int read_perf_data(const struct file_bytes *file, struct load_options *op
 	AUTO_CAPTURE_INFO struct capture_info info = { 0 };
 
 	if (!options->objects)
-		options->objects = object_set_new(&options->search);
-	if (options->steps & FINISH_LINES)
-		object_set_expect_lines(options->objects);
+		options->objects = open_objects(options);
 	builder_limit_code(builder, options->code_name);
-	if (options->without_names)
+	if (options->detail == DETAIL_OBJECTS)
 		builder_skip_names(builder);
 	if (options->with_types)
 		builder_want_types(builder);
 	if (perf_data_read(file, options->objects, builder_sink(builder), &info, err) < 0)
 		return -1;
-	builder_finish(builder, &info, options->steps);
+	builder_finish(builder, &info, steps_for(options->detail));
 	if (profile_validate(profile, err) < 0)
 		return error_wrap(err, "damaged");
 	*out = TAKE(profile);

@@ -4,13 +4,20 @@
 #include "base/error.h"
 #include "profile/builder.h"
 
+/* How much is found out about each sampled address. Each includes those before it. */
+enum detail {
+	DETAIL_OBJECTS,
+	DETAIL_FUNCTIONS, /* inlined ones too */
+	DETAIL_LINES,
+	DETAIL_CODE,
+};
+
 /* These matter only for perf.data. */
 struct load_options {
 	struct object_search search;
-	unsigned steps;		    /* enum finish_step */
+	enum detail detail;
 	bool with_types;	    /* resolve data accesses, with the help of sampled addresses */
 	const char *code_name;	    /* as builder_limit_code() takes it */
-	bool without_names;	    /* see builder_skip_names() */
 	struct object_set *objects; /* starts as NULL; kept, so that files share their binaries */
 };
 

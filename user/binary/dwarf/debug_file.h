@@ -11,6 +11,7 @@ struct debug_places {
 	char *build_id_cache;	 /* perf's, as an absolute path; or NULL */
 	struct debuginfod servers;
 	bool expects_lines; /* so debug information is worth inflating ahead of its use */
+	bool skips_line_tables;
 };
 
 struct debug_search {

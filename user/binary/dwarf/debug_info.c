@@ -260,6 +260,11 @@ static const char *callee_name(struct debug_info *info, const struct unit *unit,
 	return intern_get(info->source.names, *id);
 }
 
+static bool skips_line_tables(const struct debug_info *info)
+{
+	return info->source.search.places->skips_line_tables;
+}
+
 static void read_site(struct debug_info *info, struct unit *unit, struct inlined_call *call)
 {
 	Dwarf_Attribute attribute;
@@ -267,6 +272,8 @@ static void read_site(struct debug_info *info, struct unit *unit, struct inlined
 	Dwarf_Word number;
 
 	call->site.function = callee_name(info, unit, &call->die);
+	if (skips_line_tables(info))
+		return;
 	if (dwarf_formudata(dwarf_attr(&call->die, DW_AT_call_line, &attribute), &number) == 0)
 		call->site.line = number;
 	if (dwarf_formudata(dwarf_attr(&call->die, DW_AT_call_file, &attribute), &number) == 0 &&
@@ -276,7 +283,7 @@ static void read_site(struct debug_info *info, struct unit *unit, struct inlined
 
 static struct source_frame position_at(struct debug_info *info, struct unit *unit, uint64_t addr)
 {
-	Dwarf_Line *row = dwarf_getsrc_die(&unit->die, addr);
+	Dwarf_Line *row = skips_line_tables(info) ? NULL : dwarf_getsrc_die(&unit->die, addr);
 	int line;
 
 	if (!row || dwarf_lineno(row, &line) < 0)
