@@ -122,9 +122,9 @@ void row_upload_segment(struct row_upload *upload, struct object *object,
 		return;
 	*is_done = true;
 
-	AUTO_ARRAY uint32_t *rule_ids = NULL;
-	array_for_each(rule, table->rules)
-		arrput(rule_ids, rule_id(upload, rule));
+	AUTO_FREE uint32_t *rule_ids = xcalloc(arrlenu(table->rules), sizeof(*rule_ids));
+	for (size_t i = 0; i < arrlenu(table->rules); i++)
+		rule_ids[i] = rule_id(upload, &table->rules[i]);
 
 	struct row_source source = { table, rule_ids, 0, 0 };
 	uint64_t addr = rounddown(segment->addr, PAGE_BYTES);
