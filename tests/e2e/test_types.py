@@ -326,9 +326,13 @@ def test_clearing_fresh_pages_is_named(bpfprof):
         #include <sys/mman.h>
         #include <time.h>
         int main(void) {
-            while (clock() < CLOCKS_PER_SEC / 2)
-                munmap(mmap(0, 1 << 24, PROT_READ | PROT_WRITE,
-                            MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0), 1 << 24);
+            while (clock() < CLOCKS_PER_SEC / 2) {
+                void *memory = mmap(0, 1 << 24, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+                madvise(memory, 1 << 24, MADV_HUGEPAGE);
+                madvise(memory, 1 << 24, MADV_POPULATE_WRITE);
+                munmap(memory, 1 << 24);
+            }
         }""")
     report = bpfprof.json("--types", "-F", 4000, "-e", "cpu-clock:k", "--", program)
     [pages] = [row for row in report["rows"] if row["type"] == "[whole page]"]

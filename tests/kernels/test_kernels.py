@@ -127,7 +127,7 @@ def test_cgroup_records_its_descendants_and_nothing_else(guest, path):
 
 
 def check_method(guest, level, prefix, method):
-    record = f"{paranoia(level)} {prefix} bpfprof -q -- split 0.6\n"
+    record = f"{paranoia(level)} {prefix} bpfprof -q -- split 2\n"
     check_split(folded(guest, record + "mv bpfprof.data /tmp/last.data\n"
                                        "bpfprof -i /tmp/last.data --format folded", enough=100))
     report = json.loads(guest.run("bpfprof -i /tmp/last.data --format json").stdout)
