@@ -65,12 +65,12 @@ void x86_kernel_hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr
 	memset(code + at, 0xcc, size - at);
 }
 
-/* Newer kernels inline the clearing of a page into its callers, which are the last four. */
+/* Newer kernels inline the clearing of a page into its callers, which are the last five. */
 bool x86_kernel_fills_pages(const char *function)
 {
 	static const char *const fillers[] = {
 		"clear_page_erms",   "clear_page_rep",	"copy_page",	 "folio_zero_user",
-		"kernel_init_pages", "post_alloc_hook", "prep_new_page",
+		"kernel_init_pages", "post_alloc_hook", "prep_new_page", "init_pages_in_batches",
 	};
 
 	for (size_t i = 0; function && i < ARRAY_SIZE(fillers); i++)
