@@ -250,7 +250,7 @@ static const struct tab_kind {
 	{ "Call tree", view_tree, NULL, fill_whole, 0, MIN_TREE_PERCENT },
 	{ "Callers", view_callers, NULL, fill_whole, 0, MIN_TREE_PERCENT },
 	{ "Groups", view_sorted, NULL, fill_whole, TABLE_ROWS, -1 },
-	{ "Code", view_annotate, has_addresses, fill_listings, LISTINGS, -1 },
+	{ "Code", view_annotate, has_addresses, fill_listings, LISTINGS, 0 }, /* the page folds */
 	{ "Blocks", view_blocks, has_addresses, fill_whole, TABLE_ROWS, -1 },
 	{ "Branches", view_branch, has_branches, fill_whole, TABLE_ROWS, -1 },
 	{ "Branch history", view_branch_history, NULL, fill_whole, 0, -1 },
