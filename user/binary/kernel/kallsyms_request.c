@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/background.h"
+#include "base/text.h"
 #include "binary/kernel/kallsyms.h"
 
 enum {
@@ -81,7 +82,7 @@ bool kallsyms_is_unloaded(struct kallsyms *list, uint64_t runtime_addr)
 	static const char prefix[] = "bpf_prog_";
 	const struct raw_symbol *function = symbol_table_find(&list->functions, runtime_addr);
 
-	if (!function || !function->name || strncmp(function->name, prefix, strlen(prefix)) != 0)
+	if (!function || !function->name || !text_starts_with(function->name, prefix))
 		return false;
 
 	/* One without an id went while the list was read, unless ids are not ours to see. */

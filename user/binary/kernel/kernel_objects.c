@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "base/text.h"
 #include "binary/demangle.h"
 #include "binary/kernel/kallsyms.h"
 #include "binary/kernel/kernel_proper.h"
@@ -358,7 +359,7 @@ struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_a
 /* "[a_b]" for "/lib/modules/6.1/a-b.ko.xz", as perf has it; a BPF program keeps its name. */
 static char *module_name(const char *path)
 {
-	if (strncmp(path, "bpf_", 4) == 0)
+	if (text_starts_with(path, "bpf_"))
 		return xstrdup(path);
 
 	const char *file = basename(path) + (path[0] == '[');
@@ -382,7 +383,7 @@ static int open_cached_list(const struct debug_places *places, const struct buil
 static struct object *add_recorded(struct object_set *set, const char *path,
 				   const struct build_id *id)
 {
-	bool is_proper = strncmp(path, KERNEL_PATH, strlen(KERNEL_PATH)) == 0;
+	bool is_proper = text_starts_with(path, KERNEL_PATH);
 	AUTO_FREE char *module = is_proper ? NULL : module_name(path);
 	struct build_id running_id = running_build_id(module);
 	bool is_running = build_id_matches(&running_id, id);

@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "base/text.h"
 #include "capture/event_spec.h"
 #include "capture/perf_data/perf_stream.h"
 #include "capture/perf_data/recorded_maps.h"
@@ -46,7 +47,7 @@ static void list_event(struct session *session, uint32_t index)
 		.period = event->attr.freq ? 0 : event->attr.sample_period,
 	};
 
-	if (strncmp(listed.name, OFF_CPU_EVENT_NAME, strlen(OFF_CPU_EVENT_NAME)) == 0)
+	if (text_starts_with(listed.name, OFF_CPU_EVENT_NAME))
 		listed.flags = EVENT_OFF_CPU | EVENT_COUNTS_NS;
 	session->listed_as[index] = arrlenu(session->info->events);
 	arrput(session->info->events, listed);

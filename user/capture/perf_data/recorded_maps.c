@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 
 #include "base/array.h"
+#include "base/text.h"
 
 enum {
 	MAX_FILES_NAMED = 5,
@@ -166,7 +167,7 @@ static struct build_id id_if_running(const struct recorded_maps *maps, uint64_t 
 static void place_kernel_code(struct recorded_maps *maps, const struct perf_mmap *mmap,
 			      struct mapping *mapping)
 {
-	bool is_module = strncmp(mmap->path, PERF_KERNEL_NAME, strlen(PERF_KERNEL_NAME)) != 0;
+	bool is_module = !text_starts_with(mmap->path, PERF_KERNEL_NAME);
 	const char *path = is_module ? mmap->path : PERF_KERNEL_NAME;
 	struct build_id id = recorded_build_id(maps, mmap, path);
 
