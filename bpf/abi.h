@@ -84,7 +84,7 @@ struct code_range {
  * Under one epoch, ranges are only ever appended. Withdrawing one starts a new epoch, which no
  * space has had before, and so retires whatever the CPUs have cached.
  */
-struct space {
+struct published_space {
 	__u32 epoch;
 	__u32 count;
 	struct code_range ranges[MAX_RANGES];

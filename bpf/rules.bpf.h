@@ -8,7 +8,7 @@ struct {
 	__uint(map_flags, BPF_F_NO_PREALLOC);
 	__uint(max_entries, MAX_SPACES);
 	__type(key, __u64);
-	__type(value, struct space);
+	__type(value, struct published_space);
 } spaces SEC(".maps");
 
 struct {
@@ -34,7 +34,7 @@ GLOBAL int find_range(struct sampler *sampler, __u64 runtime_addr)
 		return false;
 
 	__u64 space_id = sampler->record.space_id;
-	const struct space *space = bpf_map_lookup_elem(&spaces, &space_id);
+	const struct published_space *space = bpf_map_lookup_elem(&spaces, &space_id);
 	if (!space)
 		return false;
 	for (__u32 i = 0; i < MAX_RANGES && i < space->count; i++) {

@@ -194,7 +194,7 @@ GLOBAL int sample_add_user_chain(struct sampler *sampler)
 	sampler->user = sampler->walk.cursor.state;
 
 	__u64 space_id = record->space_id = space_id_of(mm);
-	const struct space *space = bpf_map_lookup_elem(&spaces, &space_id);
+	const struct published_space *space = bpf_map_lookup_elem(&spaces, &space_id);
 	struct sampler *loop_state = sampler;
 	record->end = END_HANDED_OVER;
 	if (space) {

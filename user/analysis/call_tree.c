@@ -66,18 +66,18 @@ static int compare_siblings(const void *a, const void *b, void *context)
 }
 
 /* What is needed to lay out one node of a draft. */
-struct placement {
+struct tree_placement {
 	uint32_t descendants;
 	uint32_t last_child, earlier_sibling; /* 0 ends the list */
 	uint32_t index;			      /* in the finished tree; 0 if left out */
 };
 
-static struct placement *link_siblings(const struct draft *draft, uint64_t min_period)
+static struct tree_placement *link_siblings(const struct draft *draft, uint64_t min_period)
 {
-	struct placement *places = xcalloc(arrlenu(draft->nodes), sizeof(*places));
+	struct tree_placement *places = xcalloc(arrlenu(draft->nodes), sizeof(*places));
 
 	for (size_t i = arrlenu(draft->nodes) - 1; i > 0; i--) {
-		struct placement *parent = &places[draft->nodes[i].parent];
+		struct tree_placement *parent = &places[draft->nodes[i].parent];
 
 		if (draft->nodes[i].weight.period < min_period)
 			continue;
@@ -89,7 +89,7 @@ static struct placement *link_siblings(const struct draft *draft, uint64_t min_p
 }
 
 /* Writes a node's children to the tree, leaving room after each for its descendants. */
-static void place_children(struct draft *draft, struct placement *places, uint32_t parent,
+static void place_children(struct draft *draft, struct tree_placement *places, uint32_t parent,
 			   uint32_t **children, struct call_tree *tree)
 {
 	uint32_t parent_index = places[parent].index;
@@ -127,7 +127,7 @@ static struct call_tree *draft_finish(struct draft *draft, uint64_t min_period,
 {
 	idmap_clear(&draft->later_children);
 
-	AUTO_FREE struct placement *places = link_siblings(draft, min_period);
+	AUTO_FREE struct tree_placement *places = link_siblings(draft, min_period);
 	AUTO_ARRAY uint32_t *children = NULL;
 	struct call_tree *tree = NEW(struct call_tree);
 	struct call_node root = { .total = draft->nodes[0].weight,

@@ -4,18 +4,18 @@
  * In preorder, a subtree is a range of nodes. So a stack is counted once if each tally skips the
  * nodes before the end of the last subtree that it counted.
  */
-struct tally {
+struct cost_tally {
 	uint32_t row; /* counting from 1 */
 	uint32_t counted_to;
 };
 
 /* One for each function, and a last one for FUNCTION_INCOMPLETE. */
-static struct tally *tallies_new(const struct profile *profile)
+static struct cost_tally *tallies_new(const struct profile *profile)
 {
-	return xcalloc(arrlenu(profile->functions) + 1, sizeof(struct tally));
+	return xcalloc(arrlenu(profile->functions) + 1, sizeof(struct cost_tally));
 }
 
-static void count_once(struct tally *tally, const struct call_tree *tree, uint32_t node,
+static void count_once(struct cost_tally *tally, const struct call_tree *tree, uint32_t node,
 		       struct weight *sum)
 {
 	if (node < tally->counted_to)
@@ -34,7 +34,7 @@ static int compare_functions(const void *a, const void *b, void *profile)
 
 struct function_cost *costs_by_function(const struct call_tree *tree)
 {
-	AUTO_FREE struct tally *tallies = tallies_new(tree->profile);
+	AUTO_FREE struct cost_tally *tallies = tallies_new(tree->profile);
 	struct function_cost *costs = NULL;
 
 	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
@@ -42,7 +42,7 @@ struct function_cost *costs_by_function(const struct call_tree *tree)
 
 		if (function == FUNCTION_INCOMPLETE)
 			continue;
-		struct tally *tally = &tallies[function];
+		struct cost_tally *tally = &tallies[function];
 		if (!costs || !tally->row) {
 			arrput(costs, (struct function_cost){ .function = function });
 			tally->row = arrlenu(costs);
@@ -65,7 +65,7 @@ static int compare_calls(const void *a, const void *b, void *profile)
 static struct call_cost *costs_of_calls(const struct call_tree *tree, uint32_t function,
 					bool is_callee)
 {
-	AUTO_FREE struct tally *tallies = tallies_new(tree->profile);
+	AUTO_FREE struct cost_tally *tallies = tallies_new(tree->profile);
 	struct call_cost *costs = NULL;
 
 	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
@@ -75,7 +75,7 @@ static struct call_cost *costs_of_calls(const struct call_tree *tree, uint32_t f
 
 		if (caller == NO_ID || function != (is_callee ? callee : caller))
 			continue;
-		struct tally *tally = &tallies[MIN(other, arrlenu(tree->profile->functions))];
+		struct cost_tally *tally = &tallies[MIN(other, arrlenu(tree->profile->functions))];
 		if (!costs || !tally->row) {
 			arrput(costs, (struct call_cost){ .function = other });
 			tally->row = arrlenu(costs);

@@ -120,15 +120,15 @@ static void add_member(struct layout *layout, const struct data_member *member)
 }
 
 /* A struct or union whose members are being listed. */
-struct level {
+struct layout_level {
 	uint64_t filled_to, end; /* in bits */
 	bool has_members;
 };
 
-static void close_levels(struct layout *layout, struct level **levels, size_t kept)
+static void close_levels(struct layout *layout, struct layout_level **levels, size_t kept)
 {
 	while (arrlenu(*levels) > kept) {
-		struct level level = arrpop(*levels);
+		struct layout_level level = arrpop(*levels);
 
 		if (level.has_members)
 			add_hole(layout, level.filled_to, level.end, arrlenu(*levels));
@@ -138,9 +138,9 @@ static void close_levels(struct layout *layout, struct level **levels, size_t ke
 static void add_members(struct layout *layout)
 {
 	const struct profile *profile = layout->selection->profile;
-	AUTO_ARRAY struct level *levels = NULL;
+	AUTO_ARRAY struct layout_level *levels = NULL;
 
-	arrput(levels, ((struct level){ .end = 8 * layout->type->size }));
+	arrput(levels, ((struct layout_level){ .end = 8 * layout->type->size }));
 	for (uint32_t i = 0; i < layout->type->member_count; i++) {
 		struct data_member member = profile->data_members[layout->type->first_member + i];
 		uint64_t end = member.bit_offset + member.bit_size;
@@ -151,7 +151,7 @@ static void add_members(struct layout *layout)
 		add_member(layout, &member);
 		arrlast(levels).filled_to = MAX(arrlast(levels).filled_to, end);
 		arrlast(levels).has_members = true;
-		arrput(levels, ((struct level){ member.bit_offset, end, false }));
+		arrput(levels, ((struct layout_level){ member.bit_offset, end, false }));
 	}
 	close_levels(layout, &levels, 0);
 	if (!layout->type->member_count)

@@ -86,25 +86,25 @@ static void add_facts(const struct profile *profile, struct report *report)
 	}
 }
 
-struct object_use {
+struct object_share {
 	struct weight weight;
 	const struct profile_object *object;
 };
 
 static int compare_uses(const void *a, const void *b)
 {
-	const struct object_use *x = a, *y = b;
+	const struct object_share *x = a, *y = b;
 
 	return weight_compare(x->weight, y->weight) ?: COMPARE(x->object, y->object);
 }
 
-static struct object_use *object_uses(const struct selection *selection)
+static struct object_share *object_uses(const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
-	struct object_use *uses = NULL;
+	struct object_share *uses = NULL;
 
 	array_for_each(object, profile->objects)
-		arrput(uses, (struct object_use){ .object = object });
+		arrput(uses, (struct object_share){ .object = object });
 	if (!uses)
 		return NULL;
 	array_for_each(index, selection->samples) {
@@ -133,7 +133,7 @@ static void add_objects(const struct selection *selection, const struct view_opt
 	const struct profile *profile = selection->profile;
 	struct table *table =
 		report_add_table(report, "objects", "Objects", columns, ARRAY_SIZE(columns));
-	AUTO_ARRAY struct object_use *uses = object_uses(selection);
+	AUTO_ARRAY struct object_share *uses = object_uses(selection);
 	size_t count = MIN(arrlenu(uses), view_row_limit(options, OBJECT_ROWS));
 
 	for (size_t i = 0; i < count; i++) {

@@ -15,16 +15,16 @@ enum {
 
 static const char default_keys[] = "comm,object,function";
 
-struct level {
+struct sorted_level {
 	const struct sort_key *key;
 	struct intern *values;	       /* of struct key_value */
 	uint32_t *value_of;	       /* by the source's row plus 1; the value's id plus 1 */
 	size_t cells[KEY_MAX_MEMBERS]; /* which column each member goes to */
 };
 
-struct group {
+struct sorted_group {
 	struct weight weight;
-	const struct level *level;
+	const struct sorted_level *level;
 	const struct key_value *value;
 	uint32_t parent;
 	uint32_t depth;	    /* how many keys it has a value for; group 0, the root, has none */
@@ -33,12 +33,12 @@ struct group {
 
 struct grouping {
 	const struct view_part *part;
-	struct level *levels;
-	struct group *groups;
+	struct sorted_level *levels;
+	struct sorted_group *groups;
 	struct table *table;
 };
 
-static uint32_t value_id(const struct view_part *part, struct level *level, uint32_t row)
+static uint32_t value_id(const struct view_part *part, struct sorted_level *level, uint32_t row)
 {
 	uint32_t *known = &level->value_of[row == NO_ID ? 0 : row + 1];
 
@@ -52,7 +52,7 @@ static uint32_t value_id(const struct view_part *part, struct level *level, uint
 }
 
 /* Moves each sample down to a group of this level. Short loops let their cache misses overlap. */
-static void split_groups(struct grouping *grouping, struct level *level, uint32_t *group_of)
+static void split_groups(struct grouping *grouping, struct sorted_level *level, uint32_t *group_of)
 {
 	const struct selection *selection = grouping->part->selection;
 	const struct sample *samples = selection->profile->samples;
@@ -69,11 +69,11 @@ static void split_groups(struct grouping *grouping, struct level *level, uint32_
 		uint32_t *child = idmap_slot(&children, idmap_pair(group_of[i], values[i]));
 
 		if (*child == NO_ID) {
-			struct group group = { .parent = group_of[i],
-					       .level = level,
-					       .value = (const void *)intern_get(level->values,
-										 values[i]),
-					       .depth = level - grouping->levels + 1 };
+			struct sorted_group group = { .parent = group_of[i],
+						      .level = level,
+						      .value = (const void *)intern_get(
+							      level->values, values[i]),
+						      .depth = level - grouping->levels + 1 };
 
 			*child = arrlenu(grouping->groups);
 			arrput(grouping->groups, group);
@@ -88,7 +88,7 @@ static void add_groups(struct grouping *grouping)
 	AUTO_FREE uint32_t *group_of =
 		xcalloc(arrlenu(grouping->part->selection->samples), sizeof(*group_of));
 
-	arrput(grouping->groups, (struct group){ 0 });
+	arrput(grouping->groups, (struct sorted_group){ 0 });
 	array_for_each(level, grouping->levels)
 		split_groups(grouping, level, group_of);
 }
@@ -104,8 +104,8 @@ static int compare_labels(struct cell a, struct cell b)
 static int compare_groups(const void *a, const void *b, void *context)
 {
 	const struct grouping *grouping = context;
-	const struct group *x = &grouping->groups[*(const uint32_t *)a];
-	const struct group *y = &grouping->groups[*(const uint32_t *)b];
+	const struct sorted_group *x = &grouping->groups[*(const uint32_t *)a];
+	const struct sorted_group *y = &grouping->groups[*(const uint32_t *)b];
 	int order = weight_compare(x->weight, y->weight);
 
 	if (order)
@@ -165,7 +165,7 @@ static void add_table(struct grouping *grouping)
 }
 
 /* Among names, a bare number would not say what it is. */
-static struct cell nested_label(const struct grouping *grouping, const struct group *group)
+static struct cell nested_label(const struct grouping *grouping, const struct sorted_group *group)
 {
 	struct cell label = group->value->label;
 
@@ -175,7 +175,7 @@ static struct cell nested_label(const struct grouping *grouping, const struct gr
 				       group->level->key->name, label.count));
 }
 
-static void add_row(const struct grouping *grouping, const struct group *group)
+static void add_row(const struct grouping *grouping, const struct sorted_group *group)
 {
 	const struct view_part *part = grouping->part;
 	size_t count = grouping->table->column_count;
@@ -183,7 +183,7 @@ static void add_row(const struct grouping *grouping, const struct group *group)
 	struct cell *totals = &cells[count - ARRAY_SIZE(total_keys)];
 	bool is_nested = part->options->hierarchy;
 
-	for (const struct group *at = group; at->depth; at = &grouping->groups[at->parent]) {
+	for (const struct sorted_group *at = group; at->depth; at = &grouping->groups[at->parent]) {
 		const struct key_value *value = at->value;
 
 		for (size_t i = 0; i < KEY_MAX_MEMBERS; i++) {
@@ -209,7 +209,7 @@ static size_t link_groups(struct grouping *grouping)
 	size_t count = 0;
 
 	for (size_t i = 1; i < arrlenu(grouping->groups); i++) {
-		const struct group *group = &grouping->groups[i];
+		const struct sorted_group *group = &grouping->groups[i];
 
 		if (is_nested || group->depth == arrlenu(grouping->levels)) {
 			arrput(grouping->groups[is_nested ? group->parent : 0].children, i);
@@ -230,7 +230,7 @@ static void add_rows(struct grouping *grouping)
 
 	arrput(pending, 0);
 	while (arrlenu(pending)) {
-		struct group *group = &grouping->groups[arrpop(pending)];
+		struct sorted_group *group = &grouping->groups[arrpop(pending)];
 		size_t limit = view_row_limit(options, group->depth ? INNER_ROWS : outer_rows);
 
 		if (group->depth)
@@ -251,9 +251,9 @@ static void add_part(const struct view_part *part, const void *context)
 
 	array_for_each(key, keys) {
 		size_t size = key_source_size(part->selection->profile, (*key)->source) + 1;
-		struct level level = { .key = *key,
-				       .values = intern_new(),
-				       .value_of = xcalloc(size, sizeof(uint32_t)) };
+		struct sorted_level level = { .key = *key,
+					      .values = intern_new(),
+					      .value_of = xcalloc(size, sizeof(uint32_t)) };
 
 		arrput(grouping.levels, level);
 	}

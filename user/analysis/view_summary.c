@@ -32,17 +32,17 @@ static const struct {
 	[METHOD_FOLDED] = { "folded", NULL },
 };
 
-struct totals {
+struct summary_totals {
 	uint64_t samples, lost, duration_ns;
 	uint64_t by_end[STACK_END_COUNT];
 	uint64_t complete, cut, unwound_in_kernel;
 	unsigned methods; /* a bit for each enum capture_method */
 };
 
-static struct totals add_up(const struct selection *selection)
+static struct summary_totals add_up(const struct selection *selection)
 {
 	const struct profile *profile = selection->profile;
-	struct totals totals = { .samples = selection->total.samples };
+	struct summary_totals totals = { .samples = selection->total.samples };
 
 	array_for_each(index, selection->samples) {
 		const struct sample *sample = &profile->samples[*index];
@@ -65,12 +65,12 @@ static struct totals add_up(const struct selection *selection)
 }
 
 /* A source that cannot check user stacks still knows that a kernel thread has none. */
-static bool knows_completeness(const struct totals *totals)
+static bool knows_completeness(const struct summary_totals *totals)
 {
 	return !totals->by_end[STACK_UNCHECKED] || totals->by_end[STACK_ROOT];
 }
 
-static bool knows_losses(const struct totals *totals)
+static bool knows_losses(const struct summary_totals *totals)
 {
 	return totals->methods != 1U << METHOD_FOLDED;
 }
@@ -104,7 +104,7 @@ static void add_list(struct report *report, const char *opening, const char **it
 		report_add_headline(report, "%s%s%s", opening, list, closing);
 }
 
-static void add_first_line(const struct selection *selection, const struct totals *totals,
+static void add_first_line(const struct selection *selection, const struct summary_totals *totals,
 			   struct report *report)
 {
 	const char *event = strcmp(event_name(selection), "samples") ? event_name(selection) : "";
@@ -125,7 +125,7 @@ static void add_first_line(const struct selection *selection, const struct total
 	add_list(report, "", items, "");
 }
 
-static void add_fields(const struct selection *selection, const struct totals *totals,
+static void add_fields(const struct selection *selection, const struct summary_totals *totals,
 		       struct report *report)
 {
 	const char *method = NULL;
@@ -148,7 +148,7 @@ static void add_fields(const struct selection *selection, const struct totals *t
 
 static const struct column reason_columns[] = { { "reason", NULL, 0 }, { "samples", NULL, 0 } };
 
-static void add_stack_ends(const struct totals *totals, struct report *report)
+static void add_stack_ends(const struct summary_totals *totals, struct report *report)
 {
 	struct table *table = report_add_table(report, "stack_ends", NULL, reason_columns,
 					       ARRAY_SIZE(reason_columns));
@@ -248,7 +248,7 @@ static void add_filter_line(const struct selection *selection, struct report *re
 void view_summary(const struct selection *selection, struct report *report)
 {
 	const struct profile *profile = selection->profile;
-	struct totals totals = add_up(selection);
+	struct summary_totals totals = add_up(selection);
 
 	add_fields(selection, &totals, report);
 	add_first_line(selection, &totals, report);

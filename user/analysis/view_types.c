@@ -31,7 +31,7 @@ static const struct {
 	[DATA_NONE] = { "no_access", "no data access" },
 };
 
-struct group {
+struct type_group {
 	const struct key_value *value;
 	struct data_heat heat;
 	uint32_t order; /* of first appearance */
@@ -45,18 +45,19 @@ struct ranking {
 
 static int compare_groups(const void *a, const void *b)
 {
-	const struct group *x = a, *y = b;
+	const struct type_group *x = a, *y = b;
 
 	return weight_compare(x->heat.weight, y->heat.weight) ?:
 		       strcmp(x->value->label.text ?: "", y->value->label.text ?: "") ?:
 		       COMPARE(x->order, y->order);
 }
 
-static struct group *group_accesses(const struct view_part *part, const struct data_heat *heats,
-				    const struct sort_key *key, struct intern *values)
+static struct type_group *group_accesses(const struct view_part *part,
+					 const struct data_heat *heats, const struct sort_key *key,
+					 struct intern *values)
 {
 	const struct profile *profile = part->selection->profile;
-	struct group *groups = NULL;
+	struct type_group *groups = NULL;
 
 	for (uint32_t row = 0; row < arrlenu(profile->accesses); row++) {
 		if (!heats[row].weight.samples || !data_was_touched(profile->accesses[row].outcome))
@@ -65,8 +66,8 @@ static struct group *group_accesses(const struct view_part *part, const struct d
 		struct key_value value = key->value(profile, row, part->report);
 		uint32_t id = intern_bytes(values, &value, sizeof(value));
 		if (id == arrlenu(groups))
-			arrput(groups, ((struct group){ (const void *)intern_get(values, id),
-							.order = id }));
+			arrput(groups, ((struct type_group){ (const void *)intern_get(values, id),
+							     .order = id }));
 		data_heat_merge(&groups[id].heat, &heats[row]);
 	}
 	array_sort(groups, compare_groups);
@@ -78,7 +79,7 @@ static void add_ranking(const struct view_part *part, const struct data_heat *he
 {
 	const struct sort_key *key = sort_key_named(ranking->sort_key);
 	AUTO(intern) *values = intern_new();
-	AUTO_ARRAY struct group *groups = group_accesses(part, heats, key, values);
+	AUTO_ARRAY struct type_group *groups = group_accesses(part, heats, key, values);
 	struct column columns[HEAT_CELL_COUNT + 1 + KEY_MAX_MEMBERS];
 	size_t count = HEAT_CELL_COUNT;
 

@@ -10,14 +10,14 @@ enum {
 	BLOCK_BYTES = 64 << 10
 };
 
-struct entry {
+struct interned {
 	const char *bytes;
 	size_t size;
 };
 
 struct intern {
 	struct idmap by_hash; /* strings whose hashes collide take the next free key */
-	struct entry *entries;
+	struct interned *entries;
 	char **blocks;
 	char *room;
 	size_t room_size;
@@ -64,13 +64,13 @@ uint32_t intern_bytes(struct intern *table, const void *bytes, size_t size)
 		uint32_t *id = idmap_slot(&table->by_hash, key);
 
 		if (*id == NO_ID) {
-			struct entry entry = { store(table, bytes, size), size };
+			struct interned entry = { store(table, bytes, size), size };
 
 			*id = arrlenu(table->entries);
 			arrput(table->entries, entry);
 			return *id;
 		}
-		const struct entry *known = &table->entries[*id];
+		const struct interned *known = &table->entries[*id];
 		if (known->size == size && (!size || memcmp(known->bytes, bytes, size) == 0))
 			return *id;
 	}

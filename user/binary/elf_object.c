@@ -11,7 +11,7 @@
 #include "binary/x86/x86_plt.h"
 
 /* Each is read once, when first needed. */
-enum part {
+enum elf_part {
 	PART_DEBUG_FILE = 1,
 	PART_SYMBOLS = 2,
 	PART_STUBS = 4,
@@ -40,7 +40,7 @@ struct elf_object {
 	struct idmap name_by_start;
 };
 
-static bool begin_part(struct elf_object *object, enum part part)
+static bool begin_part(struct elf_object *object, enum elf_part part)
 {
 	bool is_new = !(object->parts_read & part);
 
@@ -191,7 +191,7 @@ static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
 }
 
 /* `part` is PART_SOURCE, or PART_DATA, which includes it. */
-static struct debug_info *debug_info(struct elf_object *object, enum part part)
+static struct debug_info *debug_info(struct elf_object *object, enum elf_part part)
 {
 	if (!is_intact(object))
 		return NULL;

@@ -18,7 +18,7 @@ struct label_node {
 	uint32_t next_rank; /* for the lines that continue it */
 };
 
-struct line {
+struct folded_line {
 	uint64_t amount;
 	uint32_t comm; /* labels */
 	uint32_t node;
@@ -27,7 +27,7 @@ struct line {
 struct folder {
 	struct intern *labels;
 	struct label_node *nodes;
-	struct line *lines;
+	struct folded_line *lines;
 };
 
 /* Names hold no control characters, so only the separator could change a line's meaning. */
@@ -132,7 +132,8 @@ static void add_lines(struct folder *folder, const struct selection *selection)
 		comms[i] = add_label(folder, profile_string(profile, profile->threads[i].comm), "");
 	for (size_t i = 0; i < arrlenu(selection->samples); i++) {
 		const struct sample *sample = &profile->samples[selection->samples[i]];
-		struct line line = { .comm = comms[sample->thread], .node = node_of[leaves[i]] };
+		struct folded_line line = { .comm = comms[sample->thread],
+					    .node = node_of[leaves[i]] };
 		uint32_t *row = idmap_slot(&lines, idmap_pair(line.comm, line.node));
 
 		if (*row == NO_ID) {
@@ -151,7 +152,7 @@ static void add_lines(struct folder *folder, const struct selection *selection)
 static int compare_lines(const void *a, const void *b, void *context)
 {
 	const struct folder *folder = context;
-	const struct line *x = a, *y = b;
+	const struct folded_line *x = a, *y = b;
 
 	if (x->comm == y->comm)
 		return COMPARE(folder->nodes[x->node].rank, folder->nodes[y->node].rank);
@@ -159,8 +160,8 @@ static int compare_lines(const void *a, const void *b, void *context)
 			      intern_get(folder->labels, y->comm), ';');
 }
 
-static void write_line(const struct folder *folder, const struct line *line, uint32_t **labels,
-		       FILE *out)
+static void write_line(const struct folder *folder, const struct folded_line *line,
+		       uint32_t **labels, FILE *out)
 {
 	for (uint32_t node = line->node; node; node = folder->nodes[node].parent)
 		arrput(*labels, folder->nodes[node].label);

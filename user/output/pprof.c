@@ -24,24 +24,24 @@ struct stack_row {
 	const struct sample *sample; /* any of them */
 };
 
-struct object_use {
+struct pprof_object {
 	uint64_t limit;	 /* just past the highest address written */
 	uint64_t frames; /* how many of the stacks' frames it holds */
 };
 
 /* pprof's ids count from 1, and follow the profile's rows where there are such. */
-struct encoder {
+struct pprof_encoder {
 	const struct profile *profile;
 	gzFile file;
 	uint8_t *packed;
 	struct intern *strings;
 	struct idmap functions; /* by function and file, since pprof gives a function one file */
 	bool *is_location_written;
-	struct object_use *objects;
+	struct pprof_object *objects;
 	size_t value_count;
 };
 
-static void emit(struct encoder *encoder, const Pprof__Profile *part)
+static void emit(struct pprof_encoder *encoder, const Pprof__Profile *part)
 {
 	arrsetlen(encoder->packed, pprof__profile__get_packed_size(part));
 	gzwrite(encoder->file, encoder->packed, pprof__profile__pack(part, encoder->packed));
@@ -56,17 +56,17 @@ static void emit(struct encoder *encoder, const Pprof__Profile *part)
 		emit(encoder, &part);                                                              \
 	} while (0)
 
-static int64_t text_id(struct encoder *encoder, const char *text)
+static int64_t text_id(struct pprof_encoder *encoder, const char *text)
 {
 	return intern_string(encoder->strings, text);
 }
 
-static int64_t string_id(struct encoder *encoder, uint32_t string)
+static int64_t string_id(struct pprof_encoder *encoder, uint32_t string)
 {
 	return text_id(encoder, profile_string(encoder->profile, string));
 }
 
-static uint64_t function_id(struct encoder *encoder, uint32_t function, uint32_t file)
+static uint64_t function_id(struct pprof_encoder *encoder, uint32_t function, uint32_t file)
 {
 	uint32_t *id = idmap_slot(&encoder->functions, idmap_pair(function, file));
 
@@ -81,7 +81,7 @@ static uint64_t function_id(struct encoder *encoder, uint32_t function, uint32_t
 	return *id;
 }
 
-static void emit_location(struct encoder *encoder, Pprof__Location row, Pprof__Line *lines,
+static void emit_location(struct pprof_encoder *encoder, Pprof__Location row, Pprof__Line *lines,
 			  size_t count)
 {
 	AUTO_FREE Pprof__Line **pointers = xcalloc(count, sizeof(Pprof__Line *));
@@ -93,7 +93,7 @@ static void emit_location(struct encoder *encoder, Pprof__Location row, Pprof__L
 	EMIT_ROW(encoder, location, &row);
 }
 
-static uint64_t location_id(struct encoder *encoder, uint32_t index)
+static uint64_t location_id(struct pprof_encoder *encoder, uint32_t index)
 {
 	const struct profile *profile = encoder->profile;
 	const struct location *location = &profile->locations[index];
@@ -123,7 +123,7 @@ static uint64_t location_id(struct encoder *encoder, uint32_t index)
 }
 
 /* The outermost frame of every cut stack. It comes after the profile's own locations. */
-static uint64_t incomplete_id(struct encoder *encoder)
+static uint64_t incomplete_id(struct pprof_encoder *encoder)
 {
 	size_t index = arrlenu(encoder->profile->locations);
 	Pprof__Location row = PPROF__LOCATION__INIT;
@@ -137,7 +137,7 @@ static uint64_t incomplete_id(struct encoder *encoder)
 	return row.id;
 }
 
-static void add_label(struct encoder *encoder, Pprof__Sample *row, const char *key,
+static void add_label(struct pprof_encoder *encoder, Pprof__Sample *row, const char *key,
 		      const char *value)
 {
 	if (!*value)
@@ -150,7 +150,8 @@ static void add_label(struct encoder *encoder, Pprof__Sample *row, const char *k
 }
 
 /* As text, because pprof takes numeric labels for quantities, and scales them. */
-static void add_id_label(struct encoder *encoder, Pprof__Sample *row, const char *key, uint32_t id)
+static void add_id_label(struct pprof_encoder *encoder, Pprof__Sample *row, const char *key,
+			 uint32_t id)
 {
 	char text[16] = "";
 
@@ -159,7 +160,7 @@ static void add_id_label(struct encoder *encoder, Pprof__Sample *row, const char
 	add_label(encoder, row, key, text);
 }
 
-static void emit_sample(struct encoder *encoder, struct stack_row *stack_row)
+static void emit_sample(struct pprof_encoder *encoder, struct stack_row *stack_row)
 {
 	const struct profile *profile = encoder->profile;
 	const struct sample *sample = stack_row->sample;
@@ -183,7 +184,7 @@ static void emit_sample(struct encoder *encoder, struct stack_row *stack_row)
 	EMIT_ROW(encoder, sample, &row);
 }
 
-static void emit_samples(struct encoder *encoder, const struct selection *selection,
+static void emit_samples(struct pprof_encoder *encoder, const struct selection *selection,
 			 bool is_beside_cpu)
 {
 	AUTO_ARRAY struct stack_row *rows = NULL;
@@ -209,7 +210,7 @@ static void emit_samples(struct encoder *encoder, const struct selection *select
 }
 
 /* Each starts at 0, so addresses stay object addresses. pprof must not try to name them again. */
-static void emit_mapping(struct encoder *encoder, uint32_t object)
+static void emit_mapping(struct pprof_encoder *encoder, uint32_t object)
 {
 	Pprof__Mapping row = PPROF__MAPPING__INIT;
 
@@ -222,7 +223,7 @@ static void emit_mapping(struct encoder *encoder, uint32_t object)
 }
 
 /* pprof takes the first mapping for the main program, so the busiest program goes there. */
-static void emit_mappings(struct encoder *encoder)
+static void emit_mappings(struct pprof_encoder *encoder)
 {
 	const struct profile *profile = encoder->profile;
 	uint64_t most_frames = 0;
@@ -245,7 +246,7 @@ static void emit_mappings(struct encoder *encoder)
 	}
 }
 
-static Pprof__ValueType emit_type(struct encoder *encoder, const char *name, bool is_time)
+static Pprof__ValueType emit_type(struct pprof_encoder *encoder, const char *name, bool is_time)
 {
 	Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
 
@@ -256,7 +257,8 @@ static Pprof__ValueType emit_type(struct encoder *encoder, const char *name, boo
 	return type;
 }
 
-static Pprof__ValueType emit_event_type(struct encoder *encoder, const struct selection *selection)
+static Pprof__ValueType emit_event_type(struct pprof_encoder *encoder,
+					const struct selection *selection)
 {
 	const struct profile_event *event = selection_event(selection);
 	const char *name = profile_string(encoder->profile, event->name);
@@ -266,7 +268,7 @@ static Pprof__ValueType emit_event_type(struct encoder *encoder, const struct se
 			 event->flags & EVENT_COUNTS_NS);
 }
 
-static void emit_header(struct encoder *encoder, const struct selection *selection)
+static void emit_header(struct pprof_encoder *encoder, const struct selection *selection)
 {
 	Pprof__Profile header = PPROF__PROFILE__INIT;
 	AUTO_ARRAY int64_t *comments = NULL;
@@ -297,12 +299,13 @@ static void emit_profile(const struct selection *selection, gzFile file)
 	const struct profile *profile = selection->profile;
 	AUTO(intern) *strings = intern_new();
 	AUTO_FREE bool *is_written = xcalloc(arrlenu(profile->locations) + 1, sizeof(*is_written));
-	AUTO_FREE struct object_use *objects = xcalloc(arrlenu(profile->objects), sizeof(*objects));
-	struct encoder encoder = { .profile = profile,
-				   .file = file,
-				   .strings = strings,
-				   .is_location_written = is_written,
-				   .objects = objects };
+	AUTO_FREE struct pprof_object *objects =
+		xcalloc(arrlenu(profile->objects), sizeof(*objects));
+	struct pprof_encoder encoder = { .profile = profile,
+					 .file = file,
+					 .strings = strings,
+					 .is_location_written = is_written,
+					 .objects = objects };
 
 	text_id(&encoder, "");
 	emit_header(&encoder, selection);

@@ -18,7 +18,7 @@ const struct glyphs unicode_glyphs = { "…", "←", "├ ", "└ ", "│ " };
 const struct glyphs ascii_glyphs = { "..", "<-", "|-", "`-", "| " };
 
 /* A column that is shown. */
-struct slot {
+struct layout_slot {
 	const struct column *column;
 	size_t index;
 	size_t width, min_width;
@@ -28,11 +28,12 @@ struct slot {
 struct table_layout {
 	const struct table *table;
 	const struct glyphs *glyphs;
-	struct slot *slots;
+	struct layout_slot *slots;
 	struct tree_guides *guides; /* NULL unless the table is a tree */
 };
 
-static char *guide_text(const struct table_layout *layout, const struct slot *slot, size_t row)
+static char *guide_text(const struct table_layout *layout, const struct layout_slot *slot,
+			size_t row)
 {
 	if (!layout->guides || !(slot->column->flags & COLUMN_INDENT))
 		return xstrdup("");
@@ -40,7 +41,7 @@ static char *guide_text(const struct table_layout *layout, const struct slot *sl
 }
 
 /* Leaves the width 0 if no cell is known. */
-static void measure(const struct table_layout *layout, struct slot *slot, size_t line_width)
+static void measure(const struct table_layout *layout, struct layout_slot *slot, size_t line_width)
 {
 	unsigned flags = slot->column->flags;
 
@@ -69,7 +70,7 @@ static void measure(const struct table_layout *layout, struct slot *slot, size_t
 	slot->min_width = flags & COLUMN_SHRINK ? MAX(title_width, MIN_SHRUNK_WIDTH) : slot->width;
 }
 
-static size_t greed(const struct slot *slot)
+static size_t greed(const struct layout_slot *slot)
 {
 	if (slot->width <= slot->min_width)
 		return 0;
@@ -77,7 +78,7 @@ static size_t greed(const struct slot *slot)
 }
 
 /* Narrows the widest columns until the line fits or none can give more. */
-static void fit(struct slot *slots, size_t line_width)
+static void fit(struct layout_slot *slots, size_t line_width)
 {
 	size_t total = 0;
 
@@ -87,7 +88,7 @@ static void fit(struct slot *slots, size_t line_width)
 		total += slot->width + (slot == slots ? 0 : GAP);
 	}
 	for (; total > line_width; total--) {
-		struct slot *widest = slots;
+		struct layout_slot *widest = slots;
 
 		array_for_each(slot, slots) {
 			if (greed(slot) > greed(widest))
@@ -109,7 +110,7 @@ struct table_layout *table_layout_new(const struct table *table, size_t width,
 	if (table_is_tree(table))
 		layout->guides = tree_guides_new(table, width / 4);
 	for (size_t i = 0; i < table->column_count; i++) {
-		struct slot slot = { .column = &table->columns[i], .index = i };
+		struct layout_slot slot = { .column = &table->columns[i], .index = i };
 
 		if (slot.column->title)
 			measure(layout, &slot, width);
@@ -149,7 +150,7 @@ static void put(struct cursor *cursor, size_t column, const char *text, enum ink
 	cursor->column += text_width(text);
 }
 
-static void put_aligned(struct cursor *cursor, const struct slot *slot, size_t left,
+static void put_aligned(struct cursor *cursor, const struct layout_slot *slot, size_t left,
 			const char *text, enum ink ink)
 {
 	size_t slack = slot->width - MIN(slot->width, text_width(text));
@@ -251,7 +252,7 @@ static void put_path(struct cursor *cursor, const struct glyphs *glyphs, const s
 }
 
 static void put_cell(struct cursor *cursor, const struct table_layout *layout,
-		     const struct slot *slot, size_t row, size_t left)
+		     const struct layout_slot *slot, size_t row, size_t left)
 {
 	const struct cell *cell = &table_row_cells(layout->table, row)[slot->index];
 	unsigned flags = slot->column->flags;

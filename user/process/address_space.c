@@ -14,49 +14,49 @@ enum {
 	MAX_HEIGHT = 20, /* would take more than 2^64 insertions */
 };
 
-union entry {
+union tree_entry {
 	struct mapping mapping; /* in a leaf */
-	struct node *child;
+	struct mapping_node *child;
 };
 
-struct node {
+struct mapping_node {
 	uint32_t references;
 	uint16_t count;
 	bool is_leaf;
 	uint64_t ends[FANOUT]; /* the highest in each entry, kept apart for a compact search */
-	union entry entries[FANOUT];
+	union tree_entry entries[FANOUT];
 };
 
 struct address_space {
-	struct node *root;	      /* NULL if there are no mappings */
+	struct mapping_node *root;    /* NULL if there are no mappings */
 	const struct mapping *recent; /* neighbouring frames are mostly in one mapping */
 };
 
 /* The inner nodes on the way to a leaf, and which entry was taken in each. */
-struct path {
+struct node_path {
 	size_t length;
 	struct {
-		struct node *node;
+		struct mapping_node *node;
 		size_t index;
 	} steps[MAX_HEIGHT];
 };
 
-static struct node *node_new(bool is_leaf)
+static struct mapping_node *node_new(bool is_leaf)
 {
-	struct node *node = NEW(struct node);
+	struct mapping_node *node = NEW(struct mapping_node);
 
 	node->references = 1;
 	node->is_leaf = is_leaf;
 	return node;
 }
 
-static void node_release(struct node *root)
+static void node_release(struct mapping_node *root)
 {
-	struct node *pending[MAX_HEIGHT * FANOUT];
+	struct mapping_node *pending[MAX_HEIGHT * FANOUT];
 	size_t count = 0;
 
 	for (pending[count++] = root; count;) {
-		struct node *node = pending[--count];
+		struct mapping_node *node = pending[--count];
 
 		if (--node->references)
 			continue;
@@ -67,9 +67,9 @@ static void node_release(struct node *root)
 }
 
 /* Makes the node that `link` points to safe to change. */
-static struct node *node_unshare(struct node **link)
+static struct mapping_node *node_unshare(struct mapping_node **link)
 {
-	struct node *node = *link;
+	struct mapping_node *node = *link;
 
 	if (node->references == 1)
 		return node;
@@ -82,19 +82,19 @@ static struct node *node_unshare(struct node **link)
 }
 
 /* A search and a splice would else wait for one cache line after another. */
-static void node_prefetch(const struct node *node)
+static void node_prefetch(const struct mapping_node *node)
 {
 	for (size_t at = 0; at < sizeof(*node); at += CACHE_LINE_BYTES)
 		__builtin_prefetch((const char *)node + at, true);
 }
 
-static uint64_t node_end(const struct node *node)
+static uint64_t node_end(const struct mapping_node *node)
 {
 	return node->ends[node->count - 1];
 }
 
 /* The first entry that ends after `addr`, or the count. It has no branch to mispredict. */
-static size_t node_search(const struct node *node, uint64_t addr)
+static size_t node_search(const struct mapping_node *node, uint64_t addr)
 {
 	size_t low = 0;
 
@@ -103,7 +103,8 @@ static size_t node_search(const struct node *node, uint64_t addr)
 	return low + (node->count && node->ends[low] <= addr);
 }
 
-static void move_entries(struct node *to, size_t to_index, const struct node *from, size_t index)
+static void move_entries(struct mapping_node *to, size_t to_index, const struct mapping_node *from,
+			 size_t index)
 {
 	size_t count = from->count - index;
 
@@ -114,23 +115,23 @@ static void move_entries(struct node *to, size_t to_index, const struct node *fr
 	to->count = to_index + count;
 }
 
-static void node_add_child(struct node *node, size_t index, struct node *child)
+static void node_add_child(struct mapping_node *node, size_t index, struct mapping_node *child)
 {
 	move_entries(node, index + 1, node, index);
 	node->ends[index] = node_end(child);
 	node->entries[index].child = child;
 }
 
-static bool node_is_full(const struct node *node)
+static bool node_is_full(const struct mapping_node *node)
 {
 	return node->count > FANOUT - MAX_GROWTH;
 }
 
 /* Moves the upper half of a full child into a new one. */
-static void node_split_child(struct node *node, size_t index)
+static void node_split_child(struct mapping_node *node, size_t index)
 {
-	struct node *lower = node->entries[index].child;
-	struct node *upper = node_new(lower->is_leaf);
+	struct mapping_node *lower = node->entries[index].child;
+	struct mapping_node *upper = node_new(lower->is_leaf);
 
 	move_entries(upper, 0, lower, FANOUT / 2);
 	lower->count = FANOUT / 2;
@@ -139,9 +140,10 @@ static void node_split_child(struct node *node, size_t index)
 }
 
 /* The leaf in which a mapping that starts at `addr` belongs, made safe to change. */
-static struct node *descend(struct address_space *space, uint64_t addr, struct path *path)
+static struct mapping_node *descend(struct address_space *space, uint64_t addr,
+				    struct node_path *path)
 {
-	struct node *node = node_unshare(&space->root);
+	struct mapping_node *node = node_unshare(&space->root);
 
 	for (path->length = 0; !node->is_leaf; path->length++) {
 		size_t index = node_search(node, addr);
@@ -156,12 +158,12 @@ static struct node *descend(struct address_space *space, uint64_t addr, struct p
 }
 
 /* Brings the nodes above a changed leaf up to date. */
-static void ascend(struct address_space *space, const struct path *path)
+static void ascend(struct address_space *space, const struct node_path *path)
 {
 	for (size_t level = path->length; level-- > 0;) {
-		struct node *node = path->steps[level].node;
+		struct mapping_node *node = path->steps[level].node;
 		size_t index = path->steps[level].index;
-		struct node *child = node->entries[index].child;
+		struct mapping_node *child = node->entries[index].child;
 
 		if (!child->count) {
 			free(child);
@@ -173,7 +175,7 @@ static void ascend(struct address_space *space, const struct path *path)
 		}
 	}
 	if (node_is_full(space->root)) {
-		struct node *old_root = space->root;
+		struct mapping_node *old_root = space->root;
 
 		space->root = node_new(false);
 		node_add_child(space->root, 0, old_root);
@@ -182,7 +184,7 @@ static void ascend(struct address_space *space, const struct path *path)
 }
 
 /* Cuts the range of `added` out of a leaf, and puts `added` there if `should_put`. */
-static void leaf_splice(struct node *leaf, const struct mapping *added, bool should_put)
+static void leaf_splice(struct mapping_node *leaf, const struct mapping *added, bool should_put)
 {
 	struct mapping pieces[1 + MAX_GROWTH];
 	size_t first = node_search(leaf, added->start), last = first, count = 0;
@@ -229,7 +231,7 @@ void address_space_free(struct address_space *space)
 void address_space_insert(struct address_space *space, const struct mapping *mapping)
 {
 	const struct mapping added = *mapping; /* the argument may be one that is about to move */
-	struct path path;
+	struct node_path path;
 
 	if (added.start >= added.end)
 		return;
@@ -239,7 +241,7 @@ void address_space_insert(struct address_space *space, const struct mapping *map
 
 	/* Each round clears one leaf's share of the range, and the last puts the mapping in. */
 	for (bool is_last = false; !is_last;) {
-		struct node *leaf = descend(space, added.start, &path);
+		struct mapping_node *leaf = descend(space, added.start, &path);
 
 		is_last = !path.length || node_end(leaf) >= MIN(added.end, node_end(space->root));
 		leaf_splice(leaf, &added, is_last);
@@ -250,7 +252,7 @@ void address_space_insert(struct address_space *space, const struct mapping *map
 const struct mapping *address_space_first_ending_after(struct address_space *space,
 						       uint64_t runtime_addr)
 {
-	const struct node *node = space->root;
+	const struct mapping_node *node = space->root;
 
 	if (!node || node_end(node) <= runtime_addr)
 		return NULL;

@@ -14,13 +14,13 @@ struct comm {
 	char text[COMM_SIZE]; /* empty if not known */
 };
 
-struct thread {
+struct known_thread {
 	struct comm comm;
 	uint64_t exit_serial; /* tells this exit from others with the same id; 0 while alive */
 };
 
 /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see that khash has grown. */
-KHASH_MAP_INIT_INT(threads, struct thread)
+KHASH_MAP_INIT_INT(threads, struct known_thread)
 
 struct process {
 	struct address_space *space;
@@ -50,7 +50,7 @@ static struct process *find_process(const struct tasks *tasks, pid_t pid)
 	return at == kh_end(tasks->processes) ? NULL : &kh_value(tasks->processes, at);
 }
 
-static struct thread *find_thread(const struct process *process, pid_t tid)
+static struct known_thread *find_thread(const struct process *process, pid_t tid)
 {
 	khint_t at = kh_get(threads, process->threads, tid);
 
@@ -58,18 +58,18 @@ static struct thread *find_thread(const struct process *process, pid_t tid)
 }
 
 /* Replaces any earlier thread with the same id. */
-static struct thread *start_thread(struct process *process, pid_t tid, struct comm comm)
+static struct known_thread *start_thread(struct process *process, pid_t tid, struct comm comm)
 {
 	int is_new;
 	khint_t at = kh_put(threads, process->threads, tid, &is_new);
 
 	assert(process->threads->vals);
 
-	struct thread *thread = &kh_value(process->threads, at);
+	struct known_thread *thread = &kh_value(process->threads, at);
 
 	if (is_new || thread->exit_serial)
 		process->live_count++;
-	*thread = (struct thread){ .comm = comm };
+	*thread = (struct known_thread){ .comm = comm };
 	return thread;
 }
 
@@ -100,7 +100,7 @@ static struct process *get_process(struct tasks *tasks, pid_t pid)
 		       ?: start_process(tasks, pid, address_space_new(), (struct comm){ 0 });
 }
 
-static struct thread *get_thread(struct process *process, pid_t tid)
+static struct known_thread *get_thread(struct process *process, pid_t tid)
 {
 	return find_thread(process, tid) ?: start_thread(process, tid, (struct comm){ 0 });
 }
@@ -117,7 +117,7 @@ static struct comm comm_of(const char *text)
 static void forget_task(struct tasks *tasks, const struct exit *exit)
 {
 	struct process *process = find_process(tasks, exit->id.pid);
-	const struct thread *thread = process ? find_thread(process, exit->id.tid) : NULL;
+	const struct known_thread *thread = process ? find_thread(process, exit->id.tid) : NULL;
 
 	if (!thread || thread->exit_serial != exit->serial)
 		return;
@@ -185,7 +185,7 @@ const char *tasks_comm(const struct tasks *tasks, struct task_id id)
 	if (!process)
 		return NULL;
 
-	const struct thread *thread = find_thread(process, id.tid);
+	const struct known_thread *thread = find_thread(process, id.tid);
 
 	if (thread && thread->comm.text[0])
 		return thread->comm.text;
@@ -233,7 +233,7 @@ bool tasks_exit(struct tasks *tasks, struct task_id id, uint64_t time_ns)
 	if (!process)
 		return id.tid == id.pid;
 
-	struct thread *thread = get_thread(process, id.tid);
+	struct known_thread *thread = get_thread(process, id.tid);
 
 	if (thread->exit_serial)
 		return false;

@@ -98,12 +98,12 @@ static void use_variable(struct access_maker *maker, const struct data_context *
 }
 
 /* What the code says, what the data's real address says, and whose types each is in. */
-struct evidence {
+struct access_evidence {
 	struct datum by_code, by_address;
 	const struct data_context *code_context, *data_context;
 };
 
-static void weigh(struct access_maker *maker, const struct evidence *evidence, uint32_t row)
+static void weigh(struct access_maker *maker, const struct access_evidence *evidence, uint32_t row)
 {
 	struct access *access = &maker->profile->accesses[row];
 	const struct datum *by_code = &evidence->by_code, *by_address = &evidence->by_address;
@@ -152,7 +152,7 @@ void access_maker_answer(struct access_maker *maker, const struct access_query *
 	    (answer.datum.outcome == DATA_NO_CODE || answer.datum.outcome == DATA_NO_BINARY))
 		answer.datum.outcome = DATA_UNREAD;
 
-	struct evidence evidence = { .by_code = answer.datum };
+	struct access_evidence evidence = { .by_code = answer.datum };
 	maker->profile->accesses[row] = (struct access){
 		.instruction = query->location,
 		.type = NO_ID,

@@ -12,14 +12,14 @@ enum {
 };
 
 /* One frame of a stack that was seen, and the node that it led to. */
-struct step {
+struct stack_step {
 	struct code_addr frame;
 	uint32_t stack;
 };
 
 /* A thread's last sample, with which its next shares most frames. Threads may share a slot. */
 struct recent {
-	struct step *path; /* root first */
+	struct stack_step *path; /* root first */
 	uint32_t thread;
 };
 
@@ -182,7 +182,7 @@ static uint32_t stack_of(struct builder *builder, struct recent *recent,
 	for (size_t level = shared; level < depth; level++) {
 		stack = profile_add_stack(builder->profile, stack,
 					  location_of(builder, root - level));
-		recent->path[level] = (struct step){ *(root - level), stack };
+		recent->path[level] = (struct stack_step){ *(root - level), stack };
 	}
 	return stack;
 }

@@ -4,7 +4,7 @@
  * A column is a base and, for each row, a small number. The numbers are stored a byte at a time,
  * all the lowest bytes first, so that the bytes that seldom change compress to nothing.
  */
-struct column {
+struct stored_column {
 	uint8_t coding; /* enum field_coding */
 	uint8_t width;	/* bytes in each number; 0 if all are 0 */
 	uint64_t base;
@@ -21,10 +21,10 @@ static void put_bytes(struct encoded *out, const void *bytes, size_t size)
 }
 
 /* Turns a field's values into the numbers that stand for them. */
-static struct column reduce(const struct field_schema *field, size_t first_row, uint64_t *values,
-			    size_t count)
+static struct stored_column reduce(const struct field_schema *field, size_t first_row,
+				   uint64_t *values, size_t count)
 {
-	struct column column = { .coding = field->coding, .base = UINT64_MAX };
+	struct stored_column column = { .coding = field->coding, .base = UINT64_MAX };
 	unsigned unused_bits = 64 - 8 * field->width;
 	uint64_t all_bits = 0;
 
@@ -50,8 +50,8 @@ static struct column reduce(const struct field_schema *field, size_t first_row, 
 	return column;
 }
 
-static void put_column(struct encoded *out, const struct column *column, const uint64_t *numbers,
-		       size_t count)
+static void put_column(struct encoded *out, const struct stored_column *column,
+		       const uint64_t *numbers, size_t count)
 {
 	arrput(out->bytes, column->coding);
 	arrput(out->bytes, column->width);
@@ -88,13 +88,13 @@ void columns_encode(const struct profile *profile, const struct row_span *span,
 		for (size_t i = 0; i < span->count; i++)
 			values[i] = field_get(&in_cache, rows + i * row_size) + shift;
 
-		struct column column = reduce(field, span->first, values, span->count);
+		struct stored_column column = reduce(field, span->first, values, span->count);
 		put_column(out, &column, values, span->count);
 	}
 }
 
 /* The values of a tile of rows, of which the first is `offset` rows into the span. */
-static void expand(struct column *column, const struct row_span *span, size_t offset,
+static void expand(struct stored_column *column, const struct row_span *span, size_t offset,
 		   uint64_t values[restrict TILE_ROWS])
 {
 	size_t count = MIN(span->count - offset, TILE_ROWS);
@@ -129,22 +129,23 @@ static void scatter(struct field_schema field, const uint64_t *values, size_t co
 		field_set(&field, rows + i * row_size, values[i]);
 }
 
-static bool is_constant(const struct column *column)
+static bool is_constant(const struct stored_column *column)
 {
 	return !column->width && column->coding != CODING_DISTANCE;
 }
 
 /* A field that an older writer did not know is 0 or none. One that we do not know is skipped. */
-static bool read_columns(struct reader *in, const struct row_span *span, struct column *columns)
+static bool read_columns(struct reader *in, const struct row_span *span,
+			 struct stored_column *columns)
 {
 	const struct table_schema *table = &schema[span->table];
 
 	for (size_t i = 0; i < table->field_count; i++)
-		columns[i] =
-			(struct column){ .base = table->fields[i].kind == FIELD_OPTIONAL_ID ? NO_ID
-											    : 0 };
+		columns[i] = (struct stored_column){
+			.base = table->fields[i].kind == FIELD_OPTIONAL_ID ? NO_ID : 0
+		};
 	for (size_t i = 0; reader_left(in); i++) {
-		struct column column = { .coding = reader_u8(in) };
+		struct stored_column column = { .coding = reader_u8(in) };
 
 		column.width = reader_u8(in);
 		column.base = reader_u64(in);
@@ -173,7 +174,7 @@ bool columns_decode(struct reader *in, const struct row_span *span, struct profi
 {
 	const struct table_schema *table = &schema[span->table];
 	_Alignas(uint64_t) char tile[TILE_ROWS * MAX_ROW_SIZE];
-	struct column columns[MAX_ROW_SIZE] = { 0 };
+	struct stored_column columns[MAX_ROW_SIZE] = { 0 };
 	uint64_t values[TILE_ROWS];
 
 	if (span->table == TABLE_STRINGS)

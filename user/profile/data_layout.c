@@ -9,7 +9,7 @@ enum {
 	MAX_MEMBERS = 4096, /* past this many rows, no more nested members are listed */
 };
 
-struct level {
+struct member_level {
 	const struct type *type;
 	uint64_t bit_offset;
 	size_t next; /* member */
@@ -30,11 +30,11 @@ static struct data_member member_row(struct profile *profile, struct type_table 
 
 static void add_members(struct profile *profile, struct type_table *table, const struct type *type)
 {
-	struct level levels[MAX_NESTING] = { { .type = type } };
+	struct member_level levels[MAX_NESTING] = { { .type = type } };
 	size_t first = arrlenu(profile->data_members);
 
 	for (size_t depth = 1; depth;) {
-		struct level *level = &levels[depth - 1];
+		struct member_level *level = &levels[depth - 1];
 
 		if (level->next == arrlenu(level->type->members)) {
 			depth--;
@@ -52,7 +52,7 @@ static void add_members(struct profile *profile, struct type_table *table, const
 		row.depth = depth - 1;
 		arrput(profile->data_members, row);
 		if (depth < MAX_NESTING && arrlenu(profile->data_members) - first < MAX_MEMBERS)
-			levels[depth++] = (struct level){ inner, row.bit_offset, 0 };
+			levels[depth++] = (struct member_level){ inner, row.bit_offset, 0 };
 	}
 }
 

@@ -14,15 +14,15 @@ struct slice {
 };
 
 /* A frame of the line before, with which sorted text shares most of the next. */
-struct step {
+struct folded_step {
 	struct slice text;
 	uint32_t stack;
 };
 
-struct parser {
+struct folded_parser {
 	struct profile *profile;
 	struct idmap locations; /* by whether a frame is the kernel's, and its name */
-	struct step *path;
+	struct folded_step *path;
 	uint64_t total;
 };
 
@@ -120,7 +120,7 @@ static bool is_unnamed(const char *name)
 	       (name[0] == '[' && strstr(name, "+0x") && name[strlen(name) - 1] == ']');
 }
 
-static uint32_t location_of(struct parser *parser, struct slice frame)
+static uint32_t location_of(struct folded_parser *parser, struct slice frame)
 {
 	struct profile *profile = parser->profile;
 	size_t suffix = strlen(KERNEL_SUFFIX);
@@ -148,7 +148,7 @@ static uint32_t location_of(struct parser *parser, struct slice frame)
 	return *id;
 }
 
-static int parse_stack(struct parser *parser, struct slice frames, uint32_t *stack,
+static int parse_stack(struct folded_parser *parser, struct slice frames, uint32_t *stack,
 		       struct error *err)
 {
 	size_t depth = 0;
@@ -162,17 +162,17 @@ static int parse_stack(struct parser *parser, struct slice frames, uint32_t *sta
 					 PROFILE_MAX_DEPTH);
 		if (depth == arrlenu(parser->path) || !are_equal(frame, parser->path[depth].text)) {
 			arrsetlen(parser->path, depth + 1);
-			parser->path[depth] =
-				(struct step){ frame,
-					       profile_add_stack(parser->profile, *stack,
-								 location_of(parser, frame)) };
+			parser->path[depth] = (struct folded_step){
+				frame, profile_add_stack(parser->profile, *stack,
+							 location_of(parser, frame))
+			};
 		}
 		*stack = parser->path[depth++].stack;
 	} while (length_of(frames));
 	return 0;
 }
 
-static int parse_count(struct parser *parser, struct slice digits, uint64_t *count,
+static int parse_count(struct folded_parser *parser, struct slice digits, uint64_t *count,
 		       struct error *err)
 {
 	unsigned __int128 value = 0;
@@ -188,7 +188,7 @@ static int parse_count(struct parser *parser, struct slice digits, uint64_t *cou
 	return 0;
 }
 
-static int parse_line(struct parser *parser, struct slice line, struct error *err)
+static int parse_line(struct folded_parser *parser, struct slice line, struct error *err)
 {
 	struct sample sample = { .access = NO_ID, .cpu = NO_CPU, .end = STACK_UNCHECKED };
 	struct slice digits;
@@ -219,7 +219,7 @@ static int parse_line(struct parser *parser, struct slice line, struct error *er
 	return 0;
 }
 
-static void parser_clear(struct parser *parser)
+static void parser_clear(struct folded_parser *parser)
 {
 	profile_free(parser->profile);
 	idmap_clear(&parser->locations);
@@ -228,7 +228,8 @@ static void parser_clear(struct parser *parser)
 
 int folded_input_read(const struct file_bytes *file, struct profile **out, struct error *err)
 {
-	__attribute__((cleanup(parser_clear))) struct parser parser = { .profile = profile_new() };
+	__attribute__((
+		cleanup(parser_clear))) struct folded_parser parser = { .profile = profile_new() };
 	struct profile_event event = { .period = 1,
 				       .name = profile_add_string(parser.profile, "samples") };
 	struct slice rest = text_of(file), line;

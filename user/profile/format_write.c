@@ -14,7 +14,7 @@ enum {
 };
 
 /* What the file holds. */
-struct progress {
+struct file_progress {
 	uint64_t size, checksum;
 	size_t rows[TABLE_COUNT];
 };
@@ -22,7 +22,7 @@ struct progress {
 struct format_writer {
 	int fd;
 	ZSTD_CCtx *zstd;
-	struct progress progress;
+	struct file_progress progress;
 	size_t dropped[TABLE_COUNT]; /* rows that are in the file and no longer in memory */
 	struct encoded encoded;
 	uint8_t *pending; /* growable array of bytes to be written */
@@ -191,7 +191,7 @@ static int write_tables(struct format_writer *writer, const struct profile *prof
 
 static int write_or_undo(struct format_writer *writer, const struct profile *profile, bool is_last)
 {
-	struct progress before = writer->progress;
+	struct file_progress before = writer->progress;
 
 	if (write_tables(writer, profile, is_last) == 0)
 		return 0;

@@ -7,7 +7,7 @@ enum {
 };
 
 /* What arrived between two collections, with the recording's ids. */
-struct batch {
+struct window_batch {
 	uint64_t from_ns;
 	struct sample *samples;
 	struct branch_record *records;
@@ -16,7 +16,7 @@ struct batch {
 struct window {
 	const struct builder *builder;
 	const struct profile *recording;
-	struct batch *batches; /* oldest first */
+	struct window_batch *batches; /* oldest first */
 	uint64_t collected_count, collected_ns;
 
 	/* Maps from the recording's ids. Locations and branches are kept, being costly and few. */
@@ -66,7 +66,7 @@ static size_t first_batch_within(const struct window *window, uint64_t span_ns)
 	size_t first = arrlenu(window->batches), samples = 0;
 
 	for (uint64_t to_ns = window->collected_ns; first && samples < MAX_SAMPLES; first--) {
-		const struct batch *batch = &window->batches[first - 1];
+		const struct window_batch *batch = &window->batches[first - 1];
 
 		if (window->collected_ns - (batch->from_ns + to_ns) / 2 > span_ns)
 			break;
@@ -79,7 +79,7 @@ static size_t first_batch_within(const struct window *window, uint64_t span_ns)
 void window_collect(struct window *window)
 {
 	const struct profile *recording = window->recording;
-	struct batch batch = { .from_ns = window->collected_ns };
+	struct window_batch batch = { .from_ns = window->collected_ns };
 	size_t first = arrlenu(recording->samples);
 
 	while (window->collected_count < builder_sample_count(window->builder))
@@ -178,7 +178,7 @@ static uint32_t stack_of(struct window *window, uint32_t id, uint32_t **pending)
 	return copy;
 }
 
-static void add_batch(struct window *window, const struct batch *batch)
+static void add_batch(struct window *window, const struct window_batch *batch)
 {
 	struct profile *profile = window->profile;
 	size_t first_record = arrlenu(profile->branch_records);

@@ -1,7 +1,7 @@
 #include "analysis/code/blocks.h"
 
 /* What is needed only while the blocks are made. */
-struct builder {
+struct block_finder {
 	const struct profile *profile;
 	struct blocks *blocks;
 	struct weight *weights; /* for each location, of the samples that fell on it */
@@ -10,7 +10,7 @@ struct builder {
 	uint32_t *listed_in;	/* for each frame, one more than the last block that listed it */
 };
 
-static void mark_locations(struct builder *builder)
+static void mark_locations(struct block_finder *builder)
 {
 	const struct profile *profile = builder->profile;
 	const struct flow *flow = builder->blocks->flow;
@@ -31,7 +31,7 @@ static void mark_locations(struct builder *builder)
 }
 
 /* Lists a frame for the newest block, and widens the block's span of lines to hold it. */
-static void add_frame(struct builder *builder, uint32_t frame)
+static void add_frame(struct block_finder *builder, uint32_t frame)
 {
 	struct blocks *blocks = builder->blocks;
 	struct block *block = &arrlast(blocks->items);
@@ -63,8 +63,8 @@ static void mark_leader(const struct instruction *list, bool *is_leader, uint64_
 }
 
 /* `locations` are the touched ones that lie in the code. */
-static void split_code(struct builder *builder, const struct code *code, const uint32_t *locations,
-		       size_t count)
+static void split_code(struct block_finder *builder, const struct code *code,
+		       const uint32_t *locations, size_t count)
 {
 	const struct profile *profile = builder->profile;
 	AUTO_ARRAY struct instruction *list = instruction_list(profile, code);
@@ -98,7 +98,8 @@ static void split_code(struct builder *builder, const struct code *code, const u
 	}
 }
 
-static void add_bare_block(struct builder *builder, uint32_t near, uint64_t start, uint64_t limit)
+static void add_bare_block(struct block_finder *builder, uint32_t near, uint64_t start,
+			   uint64_t limit)
 {
 	const struct profile *profile = builder->profile;
 	const struct flow *flow = builder->blocks->flow;
@@ -123,7 +124,7 @@ static int compare_locations(const void *left, const void *right, void *context)
 				&locations[*(const uint32_t *)right]);
 }
 
-static uint32_t *sorted_touched_locations(const struct builder *builder)
+static uint32_t *sorted_touched_locations(const struct block_finder *builder)
 {
 	uint32_t *touched = NULL;
 
@@ -142,7 +143,7 @@ static bool is_past_blocks(const struct blocks *blocks, uint32_t object, uint64_
 }
 
 /* Adds the stretches between steps that start at or below a location; returns the next step. */
-static size_t add_stretches(struct builder *builder, size_t next, const struct location *up_to)
+static size_t add_stretches(struct block_finder *builder, size_t next, const struct location *up_to)
 {
 	const struct flow_step *steps = builder->blocks->flow->steps;
 
@@ -161,7 +162,7 @@ static size_t add_stretches(struct builder *builder, size_t next, const struct l
 }
 
 /* Goes through the touched locations in order, so that blocks are made in order too. */
-static void find_blocks(struct builder *builder)
+static void find_blocks(struct block_finder *builder)
 {
 	const struct profile *profile = builder->profile;
 	AUTO_ARRAY uint32_t *touched = sorted_touched_locations(builder);
@@ -191,7 +192,7 @@ static void find_blocks(struct builder *builder)
 	}
 }
 
-static void place_samples(const struct builder *builder)
+static void place_samples(const struct block_finder *builder)
 {
 	struct blocks *blocks = builder->blocks;
 	AUTO_FREE uint64_t *hottest = xcalloc(arrlenu(blocks->items), sizeof(*hottest));
@@ -239,7 +240,9 @@ struct blocks *blocks_new(const struct selection *selection)
 	AUTO_FREE bool *is_target = xcalloc(location_count, sizeof(bool));
 	AUTO_FREE bool *is_touched = xcalloc(location_count, sizeof(bool));
 	AUTO_FREE uint32_t *listed_in = xcalloc(arrlenu(profile->frames), sizeof(*listed_in));
-	struct builder builder = { profile, blocks, weights, is_target, is_touched, listed_in };
+	struct block_finder builder = {
+		profile, blocks, weights, is_target, is_touched, listed_in
+	};
 
 	blocks->flow = flow_new(selection);
 	blocks->of_location = xcalloc(location_count, sizeof(*blocks->of_location));

@@ -9,7 +9,7 @@ enum {
 	MAX_LOOP_DEPTH = 12,
 };
 
-struct node {
+struct nest_node {
 	uint32_t order, low; /* as in Tarjan's algorithm; an order of 0 means not yet visited */
 	uint32_t next_edge;
 	uint32_t component; /* NO_ID until the node is given one */
@@ -17,11 +17,11 @@ struct node {
 };
 
 /* One pass, which splits each loop of the level before into its strongly connected components. */
-struct level {
+struct nest_level {
 	const struct blocks *blocks;
 	const struct block_graph *graph;
 	struct loop_nest *nest;
-	struct node *nodes;
+	struct nest_node *nodes;
 	uint32_t visited;
 	uint32_t *path, *open; /* growable arrays, used as stacks of blocks */
 	uint32_t *members;     /* growable array of blocks by component, successors first */
@@ -41,24 +41,24 @@ static bool is_inner_edge(const struct loop_nest *nest, const struct block_edge 
 	       (loop == NO_ID || nest->loops[loop].header != edge->to);
 }
 
-static void enter_node(struct level *level, uint32_t block)
+static void enter_node(struct nest_level *level, uint32_t block)
 {
 	level->visited++;
-	level->nodes[block] = (struct node){ .order = level->visited,
-					     .low = level->visited,
-					     .next_edge = level->graph->first_edge[block],
-					     .component = NO_ID };
+	level->nodes[block] = (struct nest_node){ .order = level->visited,
+						  .low = level->visited,
+						  .next_edge = level->graph->first_edge[block],
+						  .component = NO_ID };
 	arrput(level->path, block);
 	arrput(level->open, block);
 }
 
-static void leave_node(struct level *level)
+static void leave_node(struct nest_level *level)
 {
 	uint32_t block = arrpop(level->path), member;
-	const struct node *node = &level->nodes[block];
+	const struct nest_node *node = &level->nodes[block];
 
 	if (arrlenu(level->path)) {
-		struct node *parent = &level->nodes[arrlast(level->path)];
+		struct nest_node *parent = &level->nodes[arrlast(level->path)];
 
 		parent->low = MIN(parent->low, node->low);
 	}
@@ -72,12 +72,12 @@ static void leave_node(struct level *level)
 	} while (member != block);
 }
 
-static void find_components_from(struct level *level, uint32_t root)
+static void find_components_from(struct nest_level *level, uint32_t root)
 {
 	enter_node(level, root);
 	while (arrlenu(level->path)) {
 		uint32_t block = arrlast(level->path);
-		struct node *node = &level->nodes[block];
+		struct nest_node *node = &level->nodes[block];
 
 		if (node->next_edge == level->graph->first_edge[block + 1]) {
 			leave_node(level);
@@ -95,7 +95,7 @@ static void find_components_from(struct level *level, uint32_t root)
 }
 
 /* Padding between blocks falls into the next one, but is no way in. */
-static void count_entries(struct level *level)
+static void count_entries(struct nest_level *level)
 {
 	const struct block *items = level->blocks->items;
 	AUTO_FREE bool *is_reached = xcalloc(arrlenu(items), sizeof(bool));
@@ -103,8 +103,8 @@ static void count_entries(struct level *level)
 	array_for_each(edge, level->graph->edges)
 		is_reached[edge->to] = true;
 	array_for_each(edge, level->graph->edges) {
-		const struct node *from = &level->nodes[edge->from];
-		struct node *to = &level->nodes[edge->to];
+		const struct nest_node *from = &level->nodes[edge->from];
+		struct nest_node *to = &level->nodes[edge->to];
 
 		if ((!from->order || from->component != to->component) &&
 		    (edge->count || is_reached[edge->from] || block_is_entry(&items[edge->from])))
@@ -113,7 +113,7 @@ static void count_entries(struct level *level)
 }
 
 /* Shares what flows into a component among its ways out, by how often each was seen. */
-static void pass_on(const struct level *level, uint32_t component)
+static void pass_on(const struct nest_level *level, uint32_t component)
 {
 	const uint32_t *first = &level->members[level->starts[component]];
 	const uint32_t *end = level->members + level->starts[component + 1];
@@ -144,7 +144,7 @@ static void pass_on(const struct level *level, uint32_t component)
 		}
 }
 
-static bool is_cycle(const struct level *level, uint32_t component)
+static bool is_cycle(const struct nest_level *level, uint32_t component)
 {
 	uint32_t block = level->members[level->starts[component]];
 
@@ -154,7 +154,7 @@ static bool is_cycle(const struct level *level, uint32_t component)
 	return false;
 }
 
-static bool is_better_header(const struct level *level, uint32_t a, uint32_t b)
+static bool is_better_header(const struct nest_level *level, uint32_t a, uint32_t b)
 {
 	const struct block *items = level->blocks->items;
 
@@ -162,7 +162,7 @@ static bool is_better_header(const struct level *level, uint32_t a, uint32_t b)
 		COMPARE(level->nodes[a].entries, level->nodes[b].entries) ?: COMPARE(b, a)) > 0;
 }
 
-static void add_loop(struct level *level, uint32_t component, uint32_t depth)
+static void add_loop(struct nest_level *level, uint32_t component, uint32_t depth)
 {
 	const uint32_t *first = &level->members[level->starts[component]];
 	const uint32_t *end = level->members + level->starts[component + 1];
@@ -190,8 +190,10 @@ static bool split_level(const struct blocks *blocks, const struct block_graph *g
 			struct loop_nest *nest, uint32_t depth)
 {
 	size_t known_loops = arrlenu(nest->loops);
-	AUTO_FREE struct node *nodes = xcalloc(arrlenu(blocks->items), sizeof(*nodes));
-	struct level level = { .blocks = blocks, .graph = graph, .nest = nest, .nodes = nodes };
+	AUTO_FREE struct nest_node *nodes = xcalloc(arrlenu(blocks->items), sizeof(*nodes));
+	struct nest_level level = {
+		.blocks = blocks, .graph = graph, .nest = nest, .nodes = nodes
+	};
 
 	for (uint32_t block = 0; block < arrlenu(blocks->items); block++) {
 		uint32_t loop = nest->of_block[block];

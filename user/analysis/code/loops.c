@@ -12,7 +12,7 @@ enum {
 	COMPARABLE_PERCENT = 90,
 };
 
-struct tally {
+struct loop_tally {
 	struct run_lengths *lengths; /* from their entry; NULL until one is seen */
 	struct run_lengths *rests;   /* from a sample within them; likewise */
 	uint32_t longest;	     /* trips in any run, whole or not */
@@ -37,7 +37,7 @@ struct walk {
 	struct hop *hops; /* for each branch */
 	const struct blocks *blocks;
 	struct loops *loops;
-	struct tally *tallies;
+	struct loop_tally *tallies;
 	double *paces;	       /* for each block, with BASIS_CYCLES */
 	struct open_run *runs; /* growable array, innermost last */
 	uint32_t sample;
@@ -73,7 +73,7 @@ static bool starts_within(const struct walk *walk, uint32_t loop)
 static void close_run(struct walk *walk, enum run_end end)
 {
 	struct open_run run = arrpop(walk->runs);
-	struct tally *tally = &walk->tallies[run.loop];
+	struct loop_tally *tally = &walk->tallies[run.loop];
 
 	walk->loops->stats[run.loop].repeats += run.repeats;
 
@@ -313,7 +313,7 @@ static struct hop *list_hops(const struct blocks *blocks)
 	return hops;
 }
 
-static void estimate_trips(struct loop_stats *stats, const struct tally *tally, bool has_code)
+static void estimate_trips(struct loop_stats *stats, const struct loop_tally *tally, bool has_code)
 {
 	/* Without code, an untyped branch out of the loop may be an exit or a call. */
 	if (!stats->repeats || (!has_code && tally->lost * 10 > stats->exits && stats->exits)) {
@@ -407,7 +407,7 @@ struct loops *loops_new(const struct blocks *blocks)
 	loops->nest = loop_nest_new(blocks);
 
 	size_t count = arrlenu(loops->nest->loops);
-	AUTO_FREE struct tally *tallies = xcalloc(count, sizeof(*tallies));
+	AUTO_FREE struct loop_tally *tallies = xcalloc(count, sizeof(*tallies));
 	AUTO_FREE struct hop *hops = list_hops(blocks);
 	struct walk walk = { .hops = hops, .blocks = blocks, .loops = loops, .tallies = tallies };
 

@@ -193,7 +193,7 @@ static void add_indirect_sites(const struct branch_view *view, struct branch_sit
 	}
 }
 
-struct totals {
+struct branch_totals {
 	struct branch_counts by_type[TYPE_COUNT];
 	struct branch_counts forward, backward, across_4k, across_2m;
 };
@@ -205,7 +205,7 @@ static void add_counts(struct branch_counts *sum, const struct branch_counts *co
 	sum->mispredicted += counts->mispredicted;
 }
 
-static void sum_up(const struct branch_view *view, struct totals *totals)
+static void sum_up(const struct branch_view *view, struct branch_totals *totals)
 {
 	const struct location *locations = view->profile->locations;
 
@@ -251,7 +251,7 @@ static void add_totals(const struct branch_view *view)
 	};
 	struct table *table =
 		report_add_table(view->report, "totals", "Totals", columns, ARRAY_SIZE(columns));
-	struct totals totals = { 0 };
+	struct branch_totals totals = { 0 };
 
 	sum_up(view, &totals);
 	for (int type = PERF_BR_COND; type < TYPE_COUNT; type++)

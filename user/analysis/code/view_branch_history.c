@@ -19,11 +19,11 @@ enum {
 #define KEY_END UINT64_MAX
 
 /* One branch of a path. It stands for the records at `offset`, `offset + stride` and so on. */
-struct step {
+struct history_step {
 	uint16_t offset, stride, repeats;
 };
 
-struct path {
+struct history_path {
 	uint64_t key;	 /* of the step at which it is being sorted */
 	uint32_t sample; /* samples */
 	uint32_t first_step, step_count;
@@ -31,7 +31,7 @@ struct path {
 };
 
 /* Paths that are the same up to and including step number `level`; 0 is the sampled function. */
-struct group {
+struct history_group {
 	uint64_t key;
 	struct weight weight;
 	uint32_t first, end; /* paths */
@@ -44,9 +44,9 @@ struct history {
 	const struct call_tree *calls;
 	struct report *report;
 	struct table *table;
-	struct step *steps;    /* growable array */
-	struct path *paths;    /* growable array */
-	struct group *pending; /* growable array, used as a stack */
+	struct history_step *steps;    /* growable array */
+	struct history_path *paths;    /* growable array */
+	struct history_group *pending; /* growable array, used as a stack */
 	uint64_t total_period;
 	double least_period;
 };
@@ -109,8 +109,8 @@ static void fold_repeats(struct history *history, const struct sample *sample)
 			extent -= extent % stride;
 		for (uint32_t i = 0; i < stride; i++)
 			arrput(history->steps,
-			       ((struct step){ offset + i, stride,
-					       (extent - i + stride - 1) / stride }));
+			       ((struct history_step){ offset + i, stride,
+						       (extent - i + stride - 1) / stride }));
 	}
 }
 
@@ -120,9 +120,9 @@ static void list_paths(struct history *history, const uint32_t *leaves)
 
 	for (size_t i = 0; i < arrlenu(selection->samples); i++) {
 		const struct sample *sample = &history->profile->samples[selection->samples[i]];
-		struct path path = { .sample = selection->samples[i],
-				     .first_step = arrlenu(history->steps),
-				     .node = leaves[i] };
+		struct history_path path = { .sample = selection->samples[i],
+					     .first_step = arrlenu(history->steps),
+					     .node = leaves[i] };
 
 		if (history->flow->record_count && !sample->record_count)
 			continue;
@@ -133,12 +133,12 @@ static void list_paths(struct history *history, const uint32_t *leaves)
 	}
 }
 
-static uint64_t next_key(const struct history *history, struct path *path, uint32_t level)
+static uint64_t next_key(const struct history *history, struct history_path *path, uint32_t level)
 {
 	const struct sample *sample = &history->profile->samples[path->sample];
 
 	if (level && level <= path->step_count) {
-		const struct step *step = &history->steps[path->first_step + level - 1];
+		const struct history_step *step = &history->steps[path->first_step + level - 1];
 
 		return KEY_IS_BRANCH | record_at(history->profile, sample, step->offset)->branch;
 	}
@@ -149,7 +149,7 @@ static uint64_t next_key(const struct history *history, struct path *path, uint3
 
 static int compare_paths(const void *left, const void *right)
 {
-	const struct path *a = left, *b = right;
+	const struct history_path *a = left, *b = right;
 
 	return COMPARE(a->key, b->key);
 }
@@ -157,15 +157,15 @@ static int compare_paths(const void *left, const void *right)
 /* Lightest first, as they are taken from the end. */
 static int compare_groups(const void *left, const void *right)
 {
-	const struct group *a = left, *b = right;
+	const struct history_group *a = left, *b = right;
 
 	return COMPARE(a->weight.period, b->weight.period) ?: COMPARE(b->key, a->key);
 }
 
 /* Sorts a group's paths by their step at `level`, and queues the groups that are heavy enough. */
-static void split_group(struct history *history, const struct group *parent, uint32_t level)
+static void split_group(struct history *history, const struct history_group *parent, uint32_t level)
 {
-	struct path *paths = history->paths;
+	struct history_path *paths = history->paths;
 	size_t queued = arrlenu(history->pending);
 	bool is_mixed = false;
 
@@ -177,7 +177,7 @@ static void split_group(struct history *history, const struct group *parent, uin
 		qsort(&paths[parent->first], parent->end - parent->first, sizeof(*paths),
 		      compare_paths);
 	for (uint32_t i = parent->first; i < parent->end && paths[i].key != KEY_END;) {
-		struct group group = { .key = paths[i].key, .first = i, .level = level };
+		struct history_group group = { .key = paths[i].key, .first = i, .level = level };
 
 		for (; i < parent->end && paths[i].key == group.key; i++)
 			weight_add(&group.weight, &history->profile->samples[paths[i].sample]);
@@ -188,7 +188,8 @@ static void split_group(struct history *history, const struct group *parent, uin
 
 	size_t count = arrlenu(history->pending) - queued;
 	if (count > 1)
-		qsort(&history->pending[queued], count, sizeof(struct group), compare_groups);
+		qsort(&history->pending[queued], count, sizeof(struct history_group),
+		      compare_groups);
 }
 
 static const struct column columns[] = {
@@ -216,13 +217,14 @@ struct step_stats {
 	uint64_t timed, cycles;
 };
 
-static struct step_stats sum_step(const struct history *history, const struct group *group)
+static struct step_stats sum_step(const struct history *history, const struct history_group *group)
 {
 	struct step_stats stats = { 0 };
 
-	for (const struct path *path = &history->paths[group->first];
+	for (const struct history_path *path = &history->paths[group->first];
 	     path < history->paths + group->end; path++) {
-		const struct step *step = &history->steps[path->first_step + group->level - 1];
+		const struct history_step *step =
+			&history->steps[path->first_step + group->level - 1];
 
 		for (uint32_t i = 0; i < step->repeats; i++) {
 			const struct branch_record *record = record_at(
@@ -237,7 +239,7 @@ static struct step_stats sum_step(const struct history *history, const struct gr
 	return stats;
 }
 
-static struct row *add_branch_row(const struct history *history, const struct group *group)
+static struct row *add_branch_row(const struct history *history, const struct history_group *group)
 {
 	const struct profile *profile = history->profile;
 	const struct branch *branch = &profile->branches[(uint32_t)group->key];
@@ -278,7 +280,8 @@ static struct row *add_branch_row(const struct history *history, const struct gr
 		});
 }
 
-static struct row *add_function_row(const struct history *history, const struct group *group)
+static struct row *add_function_row(const struct history *history,
+				    const struct history_group *group)
 {
 	const char *name = function_name(history->profile, group->key);
 	struct cell cells[ARRAY_SIZE(columns)] = {
@@ -305,9 +308,9 @@ static void add_rows(struct history *history, const struct view_options *options
 					  : 0;
 
 	history->least_period = least;
-	split_group(history, &(struct group){ .end = arrlenu(history->paths) }, 0);
+	split_group(history, &(struct history_group){ .end = arrlenu(history->paths) }, 0);
 	while (arrlenu(history->pending)) {
-		struct group group = arrpop(history->pending);
+		struct history_group group = arrpop(history->pending);
 
 		if (!group.level && !function_limit--) {
 			history->table->rows_cut = arrlenu(history->pending) + 1;

@@ -13,7 +13,7 @@ struct file {
 	uint32_t partner; /* files of the other side, or none */
 };
 
-struct mapper {
+struct file_mapper {
 	const struct diff *diff;
 	const struct identity *user;
 	struct diff_lines *lines;
@@ -61,7 +61,7 @@ static uint64_t hash_first_function(const struct diff_side *side, const struct f
 }
 
 /* With negative `parts`, by function. */
-static void pair_files(struct mapper *mapper, int parts)
+static void pair_files(struct file_mapper *mapper, int parts)
 {
 	AUTO_IDMAP struct idmap waiting = { 0 };
 
@@ -100,7 +100,7 @@ static struct source *open_in_tree(const char *tree, const char *path, const str
 }
 
 /* A tree that the user named outranks the profile. Sets `source` to what the result borrows. */
-static struct line_hashes hashes_of(const struct mapper *mapper, enum side side,
+static struct line_hashes hashes_of(const struct file_mapper *mapper, enum side side,
 				    const struct file *file, struct source **source)
 {
 	const struct profile *profile = mapper->diff->sides[side].profile;
@@ -116,7 +116,7 @@ static struct line_hashes hashes_of(const struct mapper *mapper, enum side side,
 	return (struct line_hashes){ profile->line_hashes + saved->first_hash, saved->line_count };
 }
 
-static void set_fates(struct mapper *mapper, enum side side, const struct file *file,
+static void set_fates(struct file_mapper *mapper, enum side side, const struct file *file,
 		      struct line_hashes text, const struct line_map *map)
 {
 	const struct diff_side *from = &mapper->diff->sides[side];
@@ -143,7 +143,7 @@ static void set_fates(struct mapper *mapper, enum side side, const struct file *
 	}
 }
 
-static int map_file(struct mapper *mapper, const struct file *old, const struct file *new,
+static int map_file(struct file_mapper *mapper, const struct file *old, const struct file *new,
 		    struct error *err)
 {
 	AUTO(source) *old_source = NULL;
@@ -166,7 +166,7 @@ int diff_lines_new(const struct diff *diff, const struct identity *user, struct 
 {
 	static const int passes[] = { 0, 3, 2, 1, -1 };
 	AUTO(diff_lines) *lines = NEW(struct diff_lines);
-	struct mapper mapper = { .diff = diff, .user = user, .lines = lines };
+	struct file_mapper mapper = { .diff = diff, .user = user, .lines = lines };
 	int status = 0;
 
 	for_each_side(side) {

@@ -193,13 +193,13 @@ static uint32_t add_call(struct gatherer *gatherer, uint32_t parent, uint32_t fu
 }
 
 /* A stack, as far as it has been followed from its root. */
-struct path {
+struct stream_path {
 	uint32_t call;
 	uint32_t edited; /* frames, or none */
 };
 
-static struct path extend_path(struct gatherer *gatherer, enum side side, struct path path,
-			       uint32_t frame)
+static struct stream_path extend_path(struct gatherer *gatherer, enum side side,
+				      struct stream_path path, uint32_t frame)
 {
 	const struct diff_side *from = &gatherer->blocks->diff->sides[side];
 	uint32_t chain[MAX_INLINE_DEPTH];
@@ -223,13 +223,14 @@ static void gather_calls(struct gatherer *gatherer, enum side side)
 	const struct diff_blocks *blocks = gatherer->blocks;
 	const struct diff_side *from = &blocks->diff->sides[side];
 	const struct profile *profile = from->profile;
-	AUTO_FREE struct path *paths = xcalloc(arrlenu(profile->stacks), sizeof(*paths));
+	AUTO_FREE struct stream_path *paths = xcalloc(arrlenu(profile->stacks), sizeof(*paths));
 
 	array_for_each(node, profile->stacks)
-		paths[node - profile->stacks] = extend_path(
-			gatherer, side,
-			node->parent == NO_ID ? (struct path){ NO_ID, NO_ID } : paths[node->parent],
-			profile->locations[node->location].frame);
+		paths[node - profile->stacks] =
+			extend_path(gatherer, side,
+				    node->parent == NO_ID ? (struct stream_path){ NO_ID, NO_ID }
+							  : paths[node->parent],
+				    profile->locations[node->location].frame);
 	array_for_each(id, from->selection->samples) {
 		const struct sample *sample = &profile->samples[*id];
 		struct stream *stream = stream_for(gatherer, paths[sample->stack].call, false);

@@ -16,7 +16,7 @@ enum {
 	REPEATED = NO_ID - 1,
 };
 
-struct mapper {
+struct line_mapper {
 	struct line_map *map;
 	const struct line_hashes *files;
 	uint32_t edit_count;
@@ -33,7 +33,7 @@ static char *as_text(struct line_hashes file)
 
 static int note_hunk(UNUSED const git_diff_delta *delta, const git_diff_hunk *hunk, void *context)
 {
-	struct mapper *mapper = context;
+	struct line_mapper *mapper = context;
 
 	for (int i = 0; i < hunk->old_lines; i++)
 		mapper->map->edits[0][hunk->old_start - 1 + i] = mapper->edit_count;
@@ -47,7 +47,7 @@ static int note_hunk(UNUSED const git_diff_delta *delta, const git_diff_hunk *hu
  * libgit2 brings in TLS and SSH, so it is loaded only now. Patience anchors on lines that occur
  * once, which keeps the braces and declarations of one function from pairing with another's.
  */
-static int find_edits(struct mapper *mapper, struct error *err)
+static int find_edits(struct line_mapper *mapper, struct error *err)
 {
 	const struct line_hashes *files = mapper->files;
 	git_diff_options options = { .version = GIT_DIFF_OPTIONS_VERSION,
@@ -129,7 +129,7 @@ int line_map_init(struct line_map *map, const struct line_hashes files[2], struc
 		map->partners[side] = ids_new(files[side].count);
 		map->edits[side] = ids_new(files[side].count);
 	}
-	if (!are_equal && find_edits(&(struct mapper){ map, files, 0 }, err) < 0)
+	if (!are_equal && find_edits(&(struct line_mapper){ map, files, 0 }, err) < 0)
 		return -1;
 	link_unedited(map, files);
 	if (!are_equal)

@@ -43,14 +43,14 @@ struct variance {
 };
 
 /* One side of a series. */
-struct level {
+struct noise_level {
 	double cost;	/* per run */
 	double count;	/* of the independent samples of equal weight that would be as precise */
 	double quantum; /* the cost of one of those */
 };
 
 struct estimate {
-	struct level levels[2];
+	struct noise_level levels[2];
 	double change, sampling_variance;
 	double sampling_error; /* the variance of that variance, where it was estimated from slices
 				*/
@@ -146,8 +146,8 @@ static double unsteadiness(const struct experiment *experiment, const struct ser
  * A whole run passes through the same phases each time, but a window cuts them at random: there,
  * samples that come in bursts count for less.
  */
-static struct level level_of(const struct experiment *experiment, const struct series *series,
-			     int side)
+static struct noise_level level_of(const struct experiment *experiment, const struct series *series,
+				   int side)
 {
 	const float *all = experiment->total.slices[side];
 	double cost = 0, squares = 0, runs = experiment->run_counts[side];
@@ -157,11 +157,11 @@ static struct level level_of(const struct experiment *experiment, const struct s
 		squares += series->runs[side][run].squares;
 	}
 	if (!cost)
-		return (struct level){ 0 };
+		return (struct noise_level){ 0 };
 	if (experiment->is_window)
 		squares *= fmax(
 			1, dispersion(series->slices[side], experiment->is_relative ? all : NULL));
-	return (struct level){ cost / runs, cost * cost / squares, squares / cost / runs };
+	return (struct noise_level){ cost / runs, cost * cost / squares, squares / cost / runs };
 }
 
 /* Half a sample stands in for none, so that the logarithm exists. */
@@ -185,7 +185,7 @@ static struct estimate measure(const struct experiment *experiment, const struct
 	struct estimate estimate = { 0 };
 
 	for (int side = 0; side < 2; side++) {
-		struct level level = level_of(experiment, series, side);
+		struct noise_level level = level_of(experiment, series, side);
 
 		if (!level.quantum)
 			level.quantum = total ? total->levels[side].quantum : 1;
@@ -215,7 +215,7 @@ static double assumed_own_variance(const struct experiment *experiment, const st
 static double run_deviation(const struct experiment *experiment, const struct series *series,
 			    const struct estimate *estimate, int side, uint32_t run)
 {
-	const struct level *level = &estimate->levels[side];
+	const struct noise_level *level = &estimate->levels[side];
 	double quantum = level->quantum * experiment->run_counts[side];
 
 	return log_cost(series->runs[side][run].cost, quantum) - log_cost(level->cost, quantum);
@@ -278,7 +278,7 @@ static double *run_speeds(const struct experiment *experiment, const struct esti
 /* Wilson's score interval, which holds for small counts too: its reach below or above `change`. */
 static double sampling_reach(const struct estimate *estimate, double z, int sign)
 {
-	const struct level *old = &estimate->levels[0], *new = &estimate->levels[1];
+	const struct noise_level *old = &estimate->levels[0], *new = &estimate->levels[1];
 
 	if (!(sign < 0 ? new->count : old->count))
 		return INFINITY;

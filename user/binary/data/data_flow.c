@@ -16,7 +16,7 @@ struct seed {
 };
 
 /* Its steps run up to the next block's first. */
-struct block {
+struct data_block {
 	uint32_t first;
 	uint32_t visits;
 	bool is_waiting;
@@ -24,13 +24,13 @@ struct block {
 	struct data_state *entry; /* NULL until a path reaches it */
 };
 
-struct flow {
+struct data_flow_graph {
 	struct data_machine machine;
 	const struct data_code *code;
 	const struct unwind_table *unwind;
 	struct binding *locals;
 	struct seed (*seeds)[CPU_REG_COUNT]; /* for each step */
-	struct block *blocks;
+	struct data_block *blocks;
 	uint32_t *block_of;	     /* for each step */
 	uint32_t *orphans;	     /* blocks that no direct path leads to */
 	struct data_state *switched; /* at all indirect jumps; NULL until one is reached */
@@ -70,7 +70,7 @@ static struct value stated_value(struct type_table *types, const struct binding 
 	return value;
 }
 
-static void add_seeds(struct flow *flow, const struct binding *binding)
+static void add_seeds(struct data_flow_graph *flow, const struct binding *binding)
 {
 	struct type_table *types = flow->machine.context->source.types;
 	const struct data_code *code = flow->code;
@@ -89,7 +89,7 @@ static void add_seeds(struct flow *flow, const struct binding *binding)
 	}
 }
 
-static void take_bindings(struct flow *flow, const struct binding *bindings)
+static void take_bindings(struct data_flow_graph *flow, const struct binding *bindings)
 {
 	flow->seeds = xcalloc(arrlenu(flow->code->steps), sizeof(*flow->seeds));
 	array_for_each(binding, bindings) {
@@ -105,7 +105,7 @@ static void take_bindings(struct flow *flow, const struct binding *bindings)
 	flow->machine.locals = flow->locals;
 }
 
-static void apply_seeds(const struct flow *flow, uint32_t step, struct data_state *state)
+static void apply_seeds(const struct data_flow_graph *flow, uint32_t step, struct data_state *state)
 {
 	struct type_table *types = flow->machine.context->source.types;
 
@@ -118,7 +118,8 @@ static void apply_seeds(const struct flow *flow, uint32_t step, struct data_stat
 }
 
 /* Unwind data is right where paths disagree, as they do after a call that never returns. */
-static void apply_unwind_rule(const struct flow *flow, uint32_t step, struct data_state *state)
+static void apply_unwind_rule(const struct data_flow_graph *flow, uint32_t step,
+			      struct data_state *state)
 {
 	const struct unwind_rule *rule =
 		flow->unwind ? unwind_table_find(flow->unwind, flow->code->steps[step].addr) : NULL;
@@ -127,7 +128,7 @@ static void apply_unwind_rule(const struct flow *flow, uint32_t step, struct dat
 		state->regs[rule->cfa_reg] = value_at(SPACE_FRAME, -(int64_t)rule->cfa_offset);
 }
 
-static void find_blocks(struct flow *flow)
+static void find_blocks(struct data_flow_graph *flow)
 {
 	const struct data_code *code = flow->code;
 	size_t count = arrlenu(code->steps);
@@ -140,7 +141,7 @@ static void find_blocks(struct flow *flow)
 		if (i && !links->follows_on && !is_target && code->steps[i].action != DO_NOTHING)
 			arrput(flow->orphans, arrlenu(flow->blocks));
 		if (!links->follows_on || is_target)
-			arrput(flow->blocks, ((struct block){ .first = i }));
+			arrput(flow->blocks, ((struct data_block){ .first = i }));
 		flow->block_of[i] = arrlenu(flow->blocks) - 1;
 		flow->has_frame |=
 			code->steps[i].written >> CPU_SP & 1 && code->steps[i].flow == FLOW_NEXT;
@@ -148,7 +149,8 @@ static void find_blocks(struct flow *flow)
 }
 
 /* Returns whether `*known` changed. */
-static bool merge(struct flow *flow, struct data_state **known, const struct data_state *state)
+static bool merge(struct data_flow_graph *flow, struct data_state **known,
+		  const struct data_state *state)
 {
 	if (*known)
 		return data_state_meet(&flow->machine, *known, state);
@@ -156,9 +158,9 @@ static bool merge(struct flow *flow, struct data_state **known, const struct dat
 	return true;
 }
 
-static void reach(struct flow *flow, uint32_t index, const struct data_state *state)
+static void reach(struct data_flow_graph *flow, uint32_t index, const struct data_state *state)
 {
-	struct block *block = &flow->blocks[index];
+	struct data_block *block = &flow->blocks[index];
 
 	if (block->is_settled || !merge(flow, &block->entry, state))
 		return;
@@ -169,7 +171,7 @@ static void reach(struct flow *flow, uint32_t index, const struct data_state *st
 }
 
 /* A switch may go to any code that nothing else leads to. A jump with no frame left is a call. */
-static void reach_orphans(struct flow *flow, const struct data_state *state)
+static void reach_orphans(struct data_flow_graph *flow, const struct data_state *state)
 {
 	const struct value *sp = &state->regs[CPU_SP];
 
@@ -182,7 +184,7 @@ static void reach_orphans(struct flow *flow, const struct data_state *state)
 		reach(flow, *orphan, flow->switched);
 }
 
-static void run_block(struct flow *flow, uint32_t index)
+static void run_block(struct data_flow_graph *flow, uint32_t index)
 {
 	const struct data_code *code = flow->code;
 	const struct data_state *entry = flow->blocks[index].entry;
@@ -204,7 +206,7 @@ static void run_block(struct flow *flow, uint32_t index)
 }
 
 /* Sweeps forward, so that a block mostly runs after those that lead to it. */
-static void settle(struct flow *flow)
+static void settle(struct data_flow_graph *flow)
 {
 	size_t count = arrlenu(flow->blocks);
 
@@ -223,7 +225,7 @@ static void settle(struct flow *flow)
 }
 
 /* What no known path reaches, such as a landing pad, comes second and cannot spoil the rest. */
-static void run_paths(struct flow *flow)
+static void run_paths(struct data_flow_graph *flow)
 {
 	struct data_state start;
 
@@ -248,7 +250,7 @@ struct touched *data_flow_run(const struct data_context *context, const struct d
 	if (!source->operations->bindings(source->self, &code->symbol, &bindings))
 		return NULL;
 
-	struct flow flow = {
+	struct data_flow_graph flow = {
 		.machine.context = context,
 		.code = code,
 		.unwind = object_unwind_table(context->object),

@@ -12,7 +12,7 @@ enum {
 };
 
 /* A member or element that holds the place sought. */
-struct part {
+struct path_part {
 	const struct type *type;
 	const struct type_member *member; /* NULL for the whole, and for an element */
 	uint32_t id, parent;
@@ -23,14 +23,14 @@ struct part {
 };
 
 /* Parents come first. Unions and bases make it a tree. */
-struct search {
+struct path_search {
 	struct type_table *table;
-	struct part parts[MAX_PARTS];
+	struct path_part parts[MAX_PARTS];
 	uint32_t count;
 	bool is_cut;
 };
 
-static void add_part(struct search *search, struct part part)
+static void add_part(struct path_search *search, struct path_part part)
 {
 	part.type = type_get(search->table, part.id);
 	if (search->count < MAX_PARTS)
@@ -48,19 +48,19 @@ static bool bit_field_is_at(const struct type_member *member, uint64_t unit_size
 	       offset < first + howmany(member->bit_offset % 8 + member->bit_size, 8);
 }
 
-static void enter_members(struct search *search, uint32_t index)
+static void enter_members(struct path_search *search, uint32_t index)
 {
-	const struct part *whole = &search->parts[index];
+	const struct path_part *whole = &search->parts[index];
 	const struct type_member *members = whole->type->members;
 	bool is_union = whole->type->kind == TYPE_UNION, has_plain = false;
 
 	array_for_each(member, members) {
 		uint64_t start = member->bit_offset / 8;
-		struct part part = { .member = member,
-				     .id = member->type,
-				     .parent = index,
-				     .stride = whole->stride,
-				     .folded = whole->folded };
+		struct path_part part = { .member = member,
+					  .id = member->type,
+					  .parent = index,
+					  .stride = whole->stride,
+					  .folded = whole->folded };
 
 		if (member->bit_size) {
 			if ((is_union || !has_plain) &&
@@ -86,9 +86,9 @@ static void enter_members(struct search *search, uint32_t index)
 	}
 }
 
-static void enter_element(struct search *search, uint32_t index)
+static void enter_element(struct path_search *search, uint32_t index)
 {
-	const struct part *array = &search->parts[index];
+	const struct path_part *array = &search->parts[index];
 	uint64_t size = type_get(search->table, array->type->target)->size;
 	bool runs_on = array->type->size <= size && array->member;
 
@@ -97,21 +97,21 @@ static void enter_element(struct search *search, uint32_t index)
 
 	uint64_t before = rounddown(array->offset, size);
 	bool is_folded = array->stride || runs_on || array->type->size > SHORT_ARRAY_BYTES;
-	add_part(search, (struct part){ .id = array->type->target,
-					.parent = index,
-					.stride = array->stride % size ? array->stride : 0,
-					.offset = array->offset - before,
-					.folded = array->folded + (is_folded ? before : 0) });
+	add_part(search, (struct path_part){ .id = array->type->target,
+					     .parent = index,
+					     .stride = array->stride % size ? array->stride : 0,
+					     .offset = array->offset - before,
+					     .folded = array->folded + (is_folded ? before : 0) });
 }
 
-static bool is_value(const struct part *part)
+static bool is_value(const struct path_part *part)
 {
 	return (part->type->kind == TYPE_SCALAR || part->type->kind == TYPE_POINTER) &&
 	       !part->stride && part->offset < part->type->size;
 }
 
 /* Returns whether there is a scalar or pointer at the place. */
-static bool run_search(struct search *search, struct type_table *table, uint32_t type,
+static bool run_search(struct path_search *search, struct type_table *table, uint32_t type,
 		       struct strided at)
 {
 	search->table = table;
@@ -119,7 +119,8 @@ static bool run_search(struct search *search, struct type_table *table, uint32_t
 	search->is_cut = false;
 	if (at.offset < 0)
 		return false;
-	add_part(search, (struct part){ .id = type, .stride = at.stride, .offset = at.offset });
+	add_part(search,
+		 (struct path_part){ .id = type, .stride = at.stride, .offset = at.offset });
 	for (uint32_t i = 0; i < search->count; i++) {
 		if (type_has_members(search->parts[i].type))
 			enter_members(search, i);
@@ -127,7 +128,7 @@ static bool run_search(struct search *search, struct type_table *table, uint32_t
 			enter_element(search, i);
 	}
 	for (uint32_t i = search->count; i--;) {
-		struct part *part = &search->parts[i];
+		struct path_part *part = &search->parts[i];
 
 		part->leads_to_value |= is_value(part);
 		search->parts[part->parent].leads_to_value |= part->leads_to_value;
@@ -135,11 +136,11 @@ static bool run_search(struct search *search, struct type_table *table, uint32_t
 	return search->parts[0].leads_to_value;
 }
 
-static uint32_t only_leaf(const struct search *search, unsigned size)
+static uint32_t only_leaf(const struct path_search *search, unsigned size)
 {
 	uint32_t leaf = VOID_TYPE;
 
-	for (const struct part *part = search->parts; part < search->parts + search->count;
+	for (const struct path_part *part = search->parts; part < search->parts + search->count;
 	     part++) {
 		if (!is_value(part) || part->offset || part->type->size != size)
 			continue;
@@ -153,18 +154,18 @@ static uint32_t only_leaf(const struct search *search, unsigned size)
 bool type_find_in_object(struct type_table *table, uint32_t type, struct strided at, unsigned size,
 			 struct type_spot *out)
 {
-	struct search search;
+	struct path_search search;
 
 	if (!run_search(&search, table, type, at))
 		return false;
 
-	const struct part *root = search.parts;
+	const struct path_part *root = search.parts;
 	while (root->type->kind == TYPE_ARRAY)
 		root++;
 
 	/* Goes back to the start of the member; in a union, of the one that starts last. */
 	uint64_t folded = UINT64_MAX;
-	for (const struct part *part = root; part < search.parts + search.count; part++)
+	for (const struct path_part *part = root; part < search.parts + search.count; part++)
 		if (is_value(part))
 			folded = MIN(folded, part->folded - root->folded + part->offset);
 
@@ -201,12 +202,13 @@ bool type_find_from_pointer(struct type_table *table, uint32_t type, struct stri
 bool type_holds(struct type_table *table, uint32_t outer, struct strided at, uint32_t inner)
 {
 	int64_t step = type_get(table, outer)->size;
-	struct search search;
+	struct path_search search;
 
 	if (step && at.stride && at.stride % step == 0 && at.offset < step)
 		at = (struct strided){ (at.offset % step + step) % step, 0 };
 	run_search(&search, table, outer, at);
-	for (const struct part *part = search.parts; part < search.parts + search.count; part++)
+	for (const struct path_part *part = search.parts; part < search.parts + search.count;
+	     part++)
 		if (!part->offset && !part->stride && type_is_same(table, part->id, inner))
 			return true;
 	return false;
@@ -219,14 +221,14 @@ static void append(char **text, const char *more)
 }
 
 /* The named members that lead to a value, from a part down through any nameless ones. */
-static size_t next_names(const struct search *search, uint32_t from, uint32_t names[MAX_PARTS])
+static size_t next_names(const struct path_search *search, uint32_t from, uint32_t names[MAX_PARTS])
 {
 	bool is_passed[MAX_PARTS] = { false };
 	size_t count = 0;
 
 	is_passed[from] = true;
 	for (uint32_t i = from + 1; i < search->count; i++) {
-		const struct part *part = &search->parts[i];
+		const struct path_part *part = &search->parts[i];
 
 		if (!is_passed[part->parent] || !part->leads_to_value)
 			continue;
@@ -238,13 +240,13 @@ static size_t next_names(const struct search *search, uint32_t from, uint32_t na
 	return count;
 }
 
-static const char *separator_after(const struct part *part)
+static const char *separator_after(const struct path_part *part)
 {
 	return part->type->kind == TYPE_ARRAY ? "[]." : ".";
 }
 
 /* Appends the names below a part for as long as there is no choice. Returns where that ended. */
-static uint32_t append_path(const struct search *search, uint32_t at, char **text)
+static uint32_t append_path(const struct path_search *search, uint32_t at, char **text)
 {
 	uint32_t names[MAX_PARTS];
 
@@ -260,7 +262,7 @@ char *type_field_name(struct type_table *table, uint32_t type, uint32_t offset)
 {
 	AUTO_ARRAY char *text = NULL;
 	uint32_t names[MAX_PARTS];
-	struct search search;
+	struct path_search search;
 
 	if (!run_search(&search, table, type, (struct strided){ offset, 0 }))
 		return NULL;

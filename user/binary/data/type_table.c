@@ -12,7 +12,7 @@ enum {
 	MAX_DECLARATORS = 16
 };
 
-struct entry {
+struct type_entry {
 	struct type type;
 	uint64_t key;
 	bool has_key, is_read;
@@ -20,7 +20,7 @@ struct entry {
 
 struct type_table {
 	struct type_reader reader;
-	struct entry **entries;
+	struct type_entry **entries;
 	struct idmap by_key, pointer_by_target, made_up_by_name;
 };
 
@@ -31,7 +31,7 @@ void description_clear(struct description *description)
 }
 
 static uint32_t add_once(struct type_table *table, struct idmap *known, uint64_t key,
-			 struct entry entry)
+			 struct type_entry entry)
 {
 	uint32_t *id = idmap_slot(known, key);
 
@@ -47,7 +47,7 @@ struct type_table *type_table_new(struct type_reader reader)
 	struct type_table *table = NEW(struct type_table);
 
 	table->reader = reader;
-	arrput(table->entries, NEW(struct entry));
+	arrput(table->entries, NEW(struct type_entry));
 	table->entries[VOID_TYPE]->type.name = "void";
 	return table;
 }
@@ -69,26 +69,28 @@ void type_table_free(struct type_table *table)
 
 uint32_t type_for_key(struct type_table *table, uint64_t key)
 {
-	return add_once(table, &table->by_key, key, (struct entry){ .key = key, .has_key = true });
+	return add_once(table, &table->by_key, key,
+			(struct type_entry){ .key = key, .has_key = true });
 }
 
 uint32_t type_pointer_to(struct type_table *table, uint32_t target)
 {
-	struct entry entry = { .type = { TYPE_POINTER, .size = WORD_BYTES, .target = target } };
+	struct type_entry entry = { .type = { TYPE_POINTER, .size = WORD_BYTES,
+					      .target = target } };
 
 	return add_once(table, &table->pointer_by_target, target, entry);
 }
 
 uint32_t type_made_up(struct type_table *table, const char *name, uint64_t size)
 {
-	struct entry entry = { .type = { TYPE_SCALAR, .name = name, .size = size } };
+	struct type_entry entry = { .type = { TYPE_SCALAR, .name = name, .size = size } };
 
 	return add_once(table, &table->made_up_by_name, (uintptr_t)name, entry);
 }
 
 const struct type *type_get(struct type_table *table, uint32_t id)
 {
-	struct entry *entry = table->entries[id];
+	struct type_entry *entry = table->entries[id];
 
 	if (entry->has_key && !entry->is_read) {
 		entry->is_read = true;

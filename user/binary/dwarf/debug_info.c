@@ -11,7 +11,7 @@
 #include "binary/dwarf/dwarf_walk.h"
 
 /* How far a unit has been searched for functions. */
-enum search {
+enum scope_search {
 	SEARCHED_NOT,
 	SEARCHED_NAMESPACES, /* where nearly all are */
 	SEARCHED_EVERYWHERE, /* inside classes and other functions too */
@@ -22,11 +22,11 @@ struct unit {
 	Dwarf_Die root; /* has the functions: the same, or the split unit */
 	Dwarf_Addr list_base;
 	bool has_scopes;
-	enum search searched;
+	enum scope_search searched;
 	struct range_map functions;
 };
 
-struct function {
+struct debug_function {
 	Dwarf_Die die;
 	bool is_indexed;
 	struct range_map calls; /* to the innermost at each address */
@@ -47,7 +47,7 @@ struct debug_info {
 	struct dwarf_units index;
 
 	struct unit *units;
-	struct function *functions;
+	struct debug_function *functions;
 	struct inlined_call *calls;
 	struct idmap unit_by_number, name_by_origin, path_by_pointer;
 };
@@ -151,7 +151,7 @@ static void search_further(struct debug_info *info, struct unit *unit)
 		if (tag == DW_TAG_subprogram &&
 		    dwarf_units_add_ranges(&info->index, die, unit->list_base, &unit->functions,
 					   arrlenu(info->functions)))
-			arrput(info->functions, ((struct function){ .die = *die }));
+			arrput(info->functions, ((struct debug_function){ .die = *die }));
 		descend = tag == DW_TAG_namespace || unit->searched == SEARCHED_EVERYWHERE;
 	}
 }
@@ -175,7 +175,7 @@ static struct unit *unit_at(struct debug_info *info, uint64_t addr)
 	return &info->units[*index];
 }
 
-static struct function *function_at(struct debug_info *info, struct unit *unit, uint64_t addr)
+static struct debug_function *function_at(struct debug_info *info, struct unit *unit, uint64_t addr)
 {
 	for (;; search_further(info, unit)) {
 		uint32_t index = range_map_find(&unit->functions, addr);
@@ -190,7 +190,7 @@ static struct function *function_at(struct debug_info *info, struct unit *unit, 
 bool debug_info_function(struct debug_info *info, uint64_t addr, struct dwarf_function *out)
 {
 	struct unit *unit = unit_at(info, addr);
-	const struct function *function = unit ? function_at(info, unit, addr) : NULL;
+	const struct debug_function *function = unit ? function_at(info, unit, addr) : NULL;
 
 	if (function)
 		*out = (struct dwarf_function){ function->die, unit->list_base };
@@ -198,7 +198,8 @@ bool debug_info_function(struct debug_info *info, uint64_t addr, struct dwarf_fu
 }
 
 /* A callee is added after its caller, so the innermost call wins at each address. */
-static void index_calls(struct debug_info *info, const struct unit *unit, struct function *function)
+static void index_calls(struct debug_info *info, const struct unit *unit,
+			struct debug_function *function)
 {
 	struct dwarf_walk walk = { .path = { function->die } };
 	uint32_t call_at_depth[MAX_ENTRY_DEPTH] = { NO_ID };
@@ -300,7 +301,7 @@ size_t debug_info_frames(struct debug_info *info, uint64_t addr,
 	if (!unit)
 		return 0;
 
-	struct function *function = function_at(info, unit, addr);
+	struct debug_function *function = function_at(info, unit, addr);
 	if (function && !function->is_indexed)
 		index_calls(info, unit, function);
 

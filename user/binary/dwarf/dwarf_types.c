@@ -7,7 +7,7 @@
 #include "base/text.h"
 #include "binary/dwarf/dwarf_entry.h"
 
-struct origin {
+struct type_origin {
 	Dwarf_Die die;
 	Dwarf_Die named; /* the same, or the typedef that names an anonymous type */
 };
@@ -15,7 +15,7 @@ struct origin {
 struct dwarf_types {
 	struct dwarf_index *index;
 	struct type_table *table;
-	struct origin *origins; /* a type's key is an index here */
+	struct type_origin *origins; /* a type's key is an index here */
 	struct idmap key_by_entry;
 };
 
@@ -35,7 +35,7 @@ static const char *keyword_of(int tag)
 	}
 }
 
-static uint32_t add_origin(struct dwarf_types *types, struct origin origin)
+static uint32_t add_origin(struct dwarf_types *types, struct type_origin origin)
 {
 	if (!origin.named.addr || !keyword_of(dwarf_tag(&origin.die)) || dwarf_diename(&origin.die))
 		origin.named = origin.die;
@@ -50,7 +50,7 @@ static uint32_t add_origin(struct dwarf_types *types, struct origin origin)
 
 uint32_t dwarf_types_of(struct dwarf_types *types, Dwarf_Die *typed)
 {
-	struct origin origin = { 0 };
+	struct type_origin origin = { 0 };
 
 	return dwarf_entry_type(typed, &origin.die, &origin.named) ? add_origin(types, origin)
 								   : VOID_TYPE;
@@ -116,7 +116,7 @@ static void read_record(struct dwarf_types *types, uint64_t key, struct type *ou
 		if (!dwarf_index_definition(types->index, &die, &definition))
 			return;
 		die = definition;
-		types->origins[key] = (struct origin){ die, die };
+		types->origins[key] = (struct type_origin){ die, die };
 		out->keyword = keyword_of(dwarf_tag(&die));
 	}
 	if (!dwarf_entry_number(&die, DW_AT_byte_size, &out->size))
@@ -134,7 +134,7 @@ static void read_sized(Dwarf_Die *die, enum type_kind kind, struct type *out)
 static void read_type(void *self, uint64_t key, struct type *out)
 {
 	struct dwarf_types *types = self;
-	struct origin origin = types->origins[key];
+	struct type_origin origin = types->origins[key];
 	int tag = dwarf_tag(&origin.die);
 
 	out->name = dwarf_diename(&origin.named);
@@ -174,7 +174,7 @@ static void read_type(void *self, uint64_t key, struct type *out)
 static struct description describe_type(void *self, uint64_t key)
 {
 	struct dwarf_types *types = self;
-	struct origin origin = types->origins[key];
+	struct type_origin origin = types->origins[key];
 
 	if (!keyword_of(dwarf_tag(&origin.die)))
 		return (struct description){ 0 };

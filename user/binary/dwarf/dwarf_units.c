@@ -9,12 +9,12 @@ enum {
 	UNITS_PER_RELEASE = 64
 };
 
-struct listing {
+struct unit_listing {
 	struct reader ranges;
 	size_t address_size;
 };
 
-static bool read_listing(struct reader *in, Dwarf_Off *offset, struct listing *out)
+static bool read_listing(struct reader *in, Dwarf_Off *offset, struct unit_listing *out)
 {
 	const uint8_t *start = in->at;
 	uint64_t size = reader_u32(in);
@@ -36,8 +36,8 @@ static void index_listed(struct dwarf_units *units)
 {
 	const struct section_bytes *section = &units->view->sections[SECTION_ARANGES];
 	struct reader in = reader_of(section->bytes, section->size);
-	AUTO_ARRAY struct listing *listings = NULL;
-	struct listing listing;
+	AUTO_ARRAY struct unit_listing *listings = NULL;
+	struct unit_listing listing;
 
 	for (Dwarf_Off offset; read_listing(&in, &offset, &listing);) {
 		arrput(units->offsets, offset);

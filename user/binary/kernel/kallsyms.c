@@ -11,14 +11,14 @@ enum {
 	PAGE_BYTES = 4096
 };
 
-struct line {
+struct kallsyms_line {
 	uint64_t addr;
 	char type;
 	char *name;
 	char *module; /* in brackets, or NULL */
 };
 
-struct parser {
+struct kallsyms_parser {
 	struct kallsyms *list;
 	const struct idmap *bpf_sizes;
 	struct intern *part_names;  /* whose ids are the parts' indexes */
@@ -40,7 +40,7 @@ static uint64_t eight_digits(const char *text)
 }
 
 /* "ADDRESS TYPE NAME", where the address has 16 digits, or 8 in a 32-bit kernel. */
-static bool parse_line(char *start, char *end, struct line *out)
+static bool parse_line(char *start, char *end, struct kallsyms_line *out)
 {
 	char *at = start;
 
@@ -57,7 +57,7 @@ static bool parse_line(char *start, char *end, struct line *out)
 	return true;
 }
 
-static void assign_part(struct parser *parser, const char *name, uint64_t addr)
+static void assign_part(struct kallsyms_parser *parser, const char *name, uint64_t addr)
 {
 	uint32_t index = intern_string(parser->part_names, name);
 	struct kallsyms *list = parser->list;
@@ -68,7 +68,7 @@ static void assign_part(struct parser *parser, const char *name, uint64_t addr)
 	*idmap_slot(&parser->part_by_start, addr) = index;
 }
 
-static void add_line(struct parser *parser, const struct line *line)
+static void add_line(struct kallsyms_parser *parser, const struct kallsyms_line *line)
 {
 	struct raw_symbol symbol = { line->addr, line->name, MAX_KERNEL_FUNCTION_BYTES,
 				     line->type == 'T' ? RANK_EXPORTED : RANK_LOCAL, true };
@@ -96,7 +96,7 @@ static void add_line(struct parser *parser, const struct line *line)
  * A function ends where the next of its part begins. Of the last, only the rest of its page is
  * sure, since what follows may be code that was loaded after the list was read.
  */
-static void place_parts(struct parser *parser)
+static void place_parts(struct kallsyms_parser *parser)
 {
 	struct kallsyms *list = parser->list;
 
@@ -121,13 +121,13 @@ static void place_parts(struct parser *parser)
 struct kallsyms *kallsyms_parse(char *text, const struct idmap *bpf_sizes)
 {
 	struct kallsyms *list = NEW(struct kallsyms);
-	struct parser parser = { list, bpf_sizes, intern_new(), .text_start = UINT64_MAX };
+	struct kallsyms_parser parser = { list, bpf_sizes, intern_new(), .text_start = UINT64_MAX };
 
 	list->text = text;
 	for (char *at = text; at && *at;) {
 		char *end = strchrnul(at, '\n');
 		char *next = end + (*end == '\n');
-		struct line line;
+		struct kallsyms_line line;
 
 		if (parse_line(at, end, &line))
 			add_line(&parser, &line);

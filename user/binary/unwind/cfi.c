@@ -24,7 +24,7 @@ struct function_entry {
 	uint32_t common; /* index */
 };
 
-struct parser {
+struct cfi_parser {
 	struct unwind_builder *builder;
 	struct elf_extent section;
 	enum cfi_format format;
@@ -95,7 +95,7 @@ static bool read_augmentation(struct reader *in, const char *letters, struct com
 	return !data.failed;
 }
 
-static void read_common_entry(struct parser *parser, struct reader in, uint64_t offset)
+static void read_common_entry(struct cfi_parser *parser, struct reader in, uint64_t offset)
 {
 	struct common_entry common = {
 		.prologue.word_size = unwind_word_size(parser->builder),
@@ -119,7 +119,7 @@ static void read_common_entry(struct parser *parser, struct reader in, uint64_t 
 	arrput(parser->commons, common);
 }
 
-static void read_function_entry(struct parser *parser, struct reader in, uint64_t common_offset)
+static void read_function_entry(struct cfi_parser *parser, struct reader in, uint64_t common_offset)
 {
 	uint32_t index = idmap_get(&parser->common_by_offset, common_offset);
 
@@ -149,7 +149,7 @@ static void read_function_entry(struct parser *parser, struct reader in, uint64_
 	arrput(parser->functions, function);
 }
 
-static void read_entries(struct parser *parser)
+static void read_entries(struct cfi_parser *parser)
 {
 	const uint8_t *first = parser->section.bytes;
 	struct reader in = reader_of(first, MIN(parser->section.size, UINT32_MAX));
@@ -179,7 +179,7 @@ static void read_entries(struct parser *parser)
 
 void cfi_compile(struct unwind_builder *builder, struct elf_extent section, enum cfi_format format)
 {
-	struct parser parser = { .builder = builder, .section = section, .format = format };
+	struct cfi_parser parser = { .builder = builder, .section = section, .format = format };
 
 	if (!section.bytes)
 		return;

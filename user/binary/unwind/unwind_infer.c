@@ -11,7 +11,7 @@ enum {
 };
 
 /* An instruction, and the frame before it. */
-struct step {
+struct infer_step {
 	struct x86_frame frame;
 	uint32_t offset; /* in the gap */
 	uint8_t length;
@@ -19,29 +19,29 @@ struct step {
 	bool is_indirect_jump;
 };
 
-enum origin {
+enum path_origin {
 	ORIGIN_GUESS,
 	ORIGIN_CALL_TARGET,
 	ORIGIN_AFTER_CALL,
 };
 
-struct path {
+struct infer_path {
 	uint64_t addr;
 	struct x86_frame frame;
 };
 
 struct gap {
 	struct x86_code code;
-	struct step *steps; /* growable array; the last ones are the running trial's */
+	struct infer_step *steps; /* growable array; the last ones are the running trial's */
 	uint32_t *step_ids; /* for each byte, 0 or 1 + the index of the step that starts there */
-	struct path *jumps; /* growable arrays of paths still to follow */
-	struct path *targets;
-	struct path *returns;
+	struct infer_path *jumps; /* growable arrays of paths still to follow */
+	struct infer_path *targets;
+	struct infer_path *returns;
 	size_t decodes_left; /* keeps failed trials from taking quadratic time */
 };
 
 struct trial {
-	enum origin origin;
+	enum path_origin origin;
 	int32_t start_depth;
 	size_t first_step;
 	bool is_borne_out;
@@ -52,7 +52,7 @@ static bool gap_holds(const struct gap *gap, uint64_t addr)
 	return addr - gap->code.addr < gap->code.size;
 }
 
-static const struct step *step_at(const struct gap *gap, uint64_t addr)
+static const struct infer_step *step_at(const struct gap *gap, uint64_t addr)
 {
 	uint32_t id = gap->step_ids[addr - gap->code.addr];
 
@@ -81,21 +81,21 @@ static bool note_call(struct gap *gap, struct trial *trial, const struct x86_ins
 	if (call->flow == FLOW_CALL) {
 		if (call->target == call->addr + call->length) /* only pushes its own address */
 			return false;
-		arrput(gap->targets, ((struct path){ .addr = call->target }));
+		arrput(gap->targets, ((struct infer_path){ .addr = call->target }));
 	}
-	arrput(gap->returns, ((struct path){ call->addr + call->length, frame }));
+	arrput(gap->returns, ((struct infer_path){ call->addr + call->length, frame }));
 	return true;
 }
 
 /* Takes one instruction, and queues what may come next. False on a contradiction. */
-static bool follow(struct gap *gap, struct trial *trial, struct path path)
+static bool follow(struct gap *gap, struct trial *trial, struct infer_path path)
 {
 	struct x86_instruction next;
 
 	if (!gap_holds(gap, path.addr))
 		return path.frame.depth == 0; /* a tail call */
 
-	const struct step *known = step_at(gap, path.addr);
+	const struct infer_step *known = step_at(gap, path.addr);
 
 	if (known) {
 		trial->is_borne_out |= known < gap->steps + trial->first_step;
@@ -108,8 +108,8 @@ static bool follow(struct gap *gap, struct trial *trial, struct path path)
 	if (arrlenu(gap->steps) == trial->first_step && next.decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
 		trial->is_borne_out = false;
 
-	struct step step = { path.frame, path.addr - gap->code.addr, next.length,
-			     .is_indirect_jump = next.flow == FLOW_INDIRECT_JUMP };
+	struct infer_step step = { path.frame, path.addr - gap->code.addr, next.length,
+				   .is_indirect_jump = next.flow == FLOW_INDIRECT_JUMP };
 
 	arrput(gap->steps, step);
 	gap->step_ids[step.offset] = arrlenu(gap->steps);
@@ -122,13 +122,13 @@ static bool follow(struct gap *gap, struct trial *trial, struct path path)
 	if (!x86_frame_step(&path.frame, &next))
 		return false;
 	if (next.flow == FLOW_JUMP || next.flow == FLOW_CONDITIONAL)
-		arrput(gap->jumps, ((struct path){ next.target, path.frame }));
+		arrput(gap->jumps, ((struct infer_path){ next.target, path.frame }));
 	if (next.flow == FLOW_NEXT || next.flow == FLOW_CONDITIONAL || next.flow == FLOW_SYSTEM)
-		arrput(gap->jumps, ((struct path){ next.addr + next.length, path.frame }));
+		arrput(gap->jumps, ((struct infer_path){ next.addr + next.length, path.frame }));
 	return true;
 }
 
-static bool run_trial(struct gap *gap, struct path start, enum origin origin)
+static bool run_trial(struct gap *gap, struct infer_path start, enum path_origin origin)
 {
 	struct trial trial = { origin, start.frame.depth, arrlenu(gap->steps),
 			       origin != ORIGIN_GUESS };
@@ -153,7 +153,7 @@ static bool run_trial(struct gap *gap, struct path start, enum origin origin)
 /* Tries a guess, and then all that it leads to: the surest first. */
 static bool explore(struct gap *gap, uint64_t addr, struct x86_frame frame)
 {
-	if (!run_trial(gap, (struct path){ addr, frame }, ORIGIN_GUESS))
+	if (!run_trial(gap, (struct infer_path){ addr, frame }, ORIGIN_GUESS))
 		return false;
 	while (arrlenu(gap->targets) || arrlenu(gap->returns)) {
 		if (arrlenu(gap->targets))
@@ -186,7 +186,7 @@ static void sweep(struct gap *gap)
 	struct x86_instruction next;
 
 	for (uint64_t addr = gap->code.addr; gap_holds(gap, addr) && gap->decodes_left;) {
-		const struct step *step = step_at(gap, addr);
+		const struct infer_step *step = step_at(gap, addr);
 
 		if (step) {
 			if (step->is_entry || (step->is_indirect_jump && step->frame.depth))
@@ -214,7 +214,7 @@ static void fill_gap(struct unwind_builder *builder, struct x86_code code)
 
 	sweep(&gap);
 	for (uint64_t addr = code.addr; gap_holds(&gap, addr); addr++) {
-		const struct step *step = step_at(&gap, addr);
+		const struct infer_step *step = step_at(&gap, addr);
 
 		if (step)
 			unwind_builder_add(builder, addr, addr + step->length,

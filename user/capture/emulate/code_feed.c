@@ -91,7 +91,7 @@ static struct trace_span span_of(struct code_feed *feed, const struct object *ob
 	return feed->spans[index];
 }
 
-struct process {
+struct traced_process {
 	struct address_space *space;
 	pid_t tid;
 };
@@ -170,7 +170,7 @@ static bool may_guess(const struct code_feed *feed)
 }
 
 /* Where PLT stubs lead is known only to the process. A stale or unread pointer costs a guess. */
-static void follow_pointers(struct code_feed *feed, struct process process,
+static void follow_pointers(struct code_feed *feed, struct traced_process process,
 			    const struct located_code *origin)
 {
 	AUTO_ARRAY uint64_t *pointers = TAKE(feed->table->pointers);
@@ -188,8 +188,8 @@ static void follow_pointers(struct code_feed *feed, struct process process,
 	arrclear(feed->table->pointers);
 }
 
-static void explore(struct code_feed *feed, struct process process, const struct located_code *code,
-		    size_t budget)
+static void explore(struct code_feed *feed, struct traced_process process,
+		    const struct located_code *code, size_t budget)
 {
 	struct symbol function;
 
@@ -215,7 +215,7 @@ static void raise_allowance(struct code_feed *feed, uint64_t time_ns)
 	feed->allowance_ms = now_ms;
 }
 
-static void follow_miss(struct code_feed *feed, struct process process,
+static void follow_miss(struct code_feed *feed, struct traced_process process,
 			const struct branch_part *trace)
 {
 	struct located_code code;
@@ -229,7 +229,7 @@ static void follow_miss(struct code_feed *feed, struct process process,
 }
 
 /* Later traces will start where samples fall, and return into the same callers. */
-static void follow_stack(struct code_feed *feed, struct process process,
+static void follow_stack(struct code_feed *feed, struct traced_process process,
 			 const struct raw_sample *sample)
 {
 	struct located_code code;
@@ -243,7 +243,7 @@ static void follow_stack(struct code_feed *feed, struct process process,
 void code_feed_take(struct code_feed *feed, struct address_space *space, const struct event *sample,
 		    const struct branch_part *trace)
 {
-	struct process process = { space, (pid_t)sample->task.tid };
+	struct traced_process process = { space, (pid_t)sample->task.tid };
 
 	if (!feed->first_sample_ns)
 		feed->first_sample_ns = sample->time_ns;

@@ -14,7 +14,7 @@ enum {
 	MAX_QUEUED_BYTES = 128 << 20, /* past this the rings are left to fill, and count the loss */
 };
 
-struct batch {
+struct drain_batch {
 	struct order_item *items;
 	size_t bytes;
 	uint64_t whole_until_ns;
@@ -27,12 +27,12 @@ struct drain {
 	pthread_t thread;
 	bool is_running;
 
-	struct batch reading; /* the drain thread's */
-	struct order *order;  /* the delivering thread's */
+	struct drain_batch reading; /* the drain thread's */
+	struct order *order;	    /* the delivering thread's */
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t taken;
-	struct batch queued;
+	struct drain_batch queued;
 	bool is_stopping;
 };
 
@@ -91,7 +91,7 @@ void drain_add(struct drain *drain, const struct order_item *item, size_t size)
 /* Returns whether to go on. */
 static bool pass_on(struct drain *drain, uint64_t whole_until_ns)
 {
-	struct batch *from = &drain->reading, *to = &drain->queued;
+	struct drain_batch *from = &drain->reading, *to = &drain->queued;
 
 	pthread_mutex_lock(&drain->lock);
 	array_for_each(item, from->items)
@@ -180,8 +180,8 @@ void drain_deliver(struct drain *drain, order_deliver_fn *deliver, void *context
 
 	eventfd_read(drain->ready_fd, &passes);
 	pthread_mutex_lock(&drain->lock);
-	struct batch batch = drain->queued;
-	drain->queued = (struct batch){ 0 };
+	struct drain_batch batch = drain->queued;
+	drain->queued = (struct drain_batch){ 0 };
 	pthread_cond_signal(&drain->taken);
 	pthread_mutex_unlock(&drain->lock);
 

@@ -24,7 +24,7 @@ struct published {
 	pid_t pid;
 	struct withdrawal *withdrawals;
 	const struct object *objects[MAX_RANGES];
-	struct space space;
+	struct published_space space;
 };
 
 struct publisher {
@@ -136,7 +136,7 @@ void publisher_follow(struct publisher *publisher, const struct event *event)
 		return;
 	age_withdrawals(published, event);
 
-	struct space *space = &published->space;
+	struct published_space *space = &published->space;
 	uint32_t count_before = space->count;
 	for (uint32_t i = space->count; i-- > 0;) {
 		if (agrees(published, i, &event->mapping))
@@ -177,7 +177,7 @@ void publisher_check(const struct publisher *publisher, const struct sample_reco
 
 static bool needs_range(const struct published *published, uint64_t addr, uint64_t time_ns)
 {
-	const struct space *space = &published->space;
+	const struct published_space *space = &published->space;
 
 	for (uint32_t i = 0; i < space->count; i++)
 		if (space->ranges[i].start <= addr && addr < space->ranges[i].end)

@@ -15,7 +15,7 @@ enum {
 	MAX_SAMPLED_EVENTS = UINT8_MAX
 };
 
-struct session {
+struct perf_data {
 	const struct perf_header *header;
 	struct capture_info *info;
 	struct sample_sink sink;
@@ -37,7 +37,7 @@ bool perf_data_has_magic(const struct file_bytes *file)
 	return perf_header_has_magic(file);
 }
 
-static void list_event(struct session *session, uint32_t index)
+static void list_event(struct perf_data *session, uint32_t index)
 {
 	const struct perf_header_event *event = &session->header->events[index];
 	struct event_info listed = {
@@ -54,7 +54,7 @@ static void list_event(struct session *session, uint32_t index)
 }
 
 /* Dummy events, and all events if there are too many, are listed only once they have a sample. */
-static void list_events(struct session *session)
+static void list_events(struct perf_data *session)
 {
 	size_t count = arrlenu(session->header->events);
 
@@ -71,7 +71,7 @@ static void list_events(struct session *session)
 
 static void take_resolved(void *context, const struct resolved_sample *sample)
 {
-	struct session *session = context;
+	struct perf_data *session = context;
 
 	recorded_maps_note_sample(session->maps, sample);
 	if (sample->branch_count)
@@ -79,7 +79,7 @@ static void take_resolved(void *context, const struct resolved_sample *sample)
 	session->sink.take(session->sink.context, sample);
 }
 
-static int feed_sample(struct session *session, uint32_t index, struct error *err)
+static int feed_sample(struct perf_data *session, uint32_t index, struct error *err)
 {
 	struct event *event = &session->record.event;
 
@@ -106,7 +106,7 @@ static int feed_sample(struct session *session, uint32_t index, struct error *er
 }
 
 /* How far a counter has moved since its last sample. An inherited one counts for each thread. */
-static uint64_t counter_advance(struct session *session, const struct perf_event_attr *attr,
+static uint64_t counter_advance(struct perf_data *session, const struct perf_event_attr *attr,
 				uint64_t id, uint64_t value)
 {
 	uint64_t key[] = { id, attr->inherit ? session->record.event.task.tid : 0 };
@@ -121,7 +121,7 @@ static uint64_t counter_advance(struct session *session, const struct perf_event
 }
 
 /* A group's leader samples for all: the record stands for a sample of each member that moved. */
-static int feed_counters(struct session *session, const struct perf_event_attr *attr,
+static int feed_counters(struct perf_data *session, const struct perf_event_attr *attr,
 			 struct error *err)
 {
 	const struct perf_counters *counters = &session->record.counters;
@@ -139,7 +139,7 @@ static int feed_counters(struct session *session, const struct perf_event_attr *
 	return 0;
 }
 
-static int take_sample(struct session *session, uint32_t index, struct error *err)
+static int take_sample(struct perf_data *session, uint32_t index, struct error *err)
 {
 	const struct perf_event_attr *attr = &session->header->events[index].attr;
 	struct raw_sample *sample = &session->record.event.sample;
@@ -162,7 +162,7 @@ static int take_sample(struct session *session, uint32_t index, struct error *er
 }
 
 /* A command that perf launched is the first to call exec, which switches the events on. */
-static void follow_launched(struct session *session, const struct event *event)
+static void follow_launched(struct perf_data *session, const struct event *event)
 {
 	if (event->kind == EVENT_EXEC && !session->launched_pid &&
 	    session->header->events->attr.enable_on_exec)
@@ -172,7 +172,7 @@ static void follow_launched(struct session *session, const struct event *event)
 		session->info->ran_to_end = true;
 }
 
-static void count_loss(struct session *session, uint32_t type)
+static void count_loss(struct perf_data *session, uint32_t type)
 {
 	const struct perf_record *record = &session->record;
 
@@ -187,7 +187,7 @@ static void count_loss(struct session *session, uint32_t type)
 static int take_record(void *context, uint32_t index, const struct perf_event_header *bytes,
 		       struct error *err)
 {
-	struct session *session = context;
+	struct perf_data *session = context;
 	struct perf_record *record = &session->record;
 
 	if (index == NO_ID)
@@ -219,7 +219,7 @@ static int take_record(void *context, uint32_t index, const struct perf_event_he
 	return 0;
 }
 
-static void finish_info(const struct session *session)
+static void finish_info(const struct perf_data *session)
 {
 	struct capture_info *info = session->info;
 
@@ -244,7 +244,7 @@ static void finish_info(const struct session *session)
 	recorded_maps_add_notes(session->maps, info);
 }
 
-static void session_clear(struct session *session)
+static void session_clear(struct perf_data *session)
 {
 	resolver_free(session->resolver);
 	recorded_maps_free(session->maps);
@@ -262,7 +262,7 @@ int perf_data_read(const struct file_bytes *file, struct object_set *objects,
 	if (perf_header_read(file, &header, info, err) < 0)
 		return -1;
 
-	struct session session = {
+	struct perf_data session = {
 		.header = &header,
 		.info = info,
 		.sink = sink,

@@ -5,7 +5,7 @@
 #include "capture/perf_data/perf_unpack.h"
 #include "capture/perf_record.h"
 
-struct stream {
+struct perf_stream {
 	struct perf_header *header;
 	struct perf_stream_sink sink;
 	struct error *err;
@@ -19,7 +19,7 @@ struct stream {
 	uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
-static void deliver(struct stream *stream, uint32_t event, const struct framed_record *record)
+static void deliver(struct perf_stream *stream, uint32_t event, const struct framed_record *record)
 {
 	const void *bytes = record->bytes;
 
@@ -34,7 +34,7 @@ static void deliver(struct stream *stream, uint32_t event, const struct framed_r
 static void deliver_in_turn(void *context, const struct order_item *item)
 {
 	struct framed_record record = { .bytes = item->record };
-	struct stream *stream = context;
+	struct perf_stream *stream = context;
 
 	memcpy(&record.header, record.bytes, sizeof(record.header));
 	perf_cursor_touch(&stream->cursor, &record);
@@ -42,7 +42,7 @@ static void deliver_in_turn(void *context, const struct order_item *item)
 	deliver(stream, item->tag, &record);
 }
 
-static void flush(struct stream *stream, uint64_t time_ns)
+static void flush(struct perf_stream *stream, uint64_t time_ns)
 {
 	order_flush(stream->order, time_ns, deliver_in_turn, stream);
 	if (stream->unpack)
@@ -53,14 +53,14 @@ static void flush(struct stream *stream, uint64_t time_ns)
  * In a round perf empties each ring once. While it does, the rings that it has passed fill again,
  * so all that is certain is that nothing older than the end of the round before can still come.
  */
-static void finish_round(struct stream *stream)
+static void finish_round(struct perf_stream *stream)
 {
 	flush(stream, stream->newest_of_last_round_ns);
 	stream->newest_of_last_round_ns = stream->newest_ns;
 }
 
 /* Returns the time until which the record has to wait, or 0. */
-static uint64_t take_record(struct stream *stream, const struct framed_record *record)
+static uint64_t take_record(struct perf_stream *stream, const struct framed_record *record)
 {
 	if (record->header.type == TOOL_RECORD_FINISHED_ROUND)
 		finish_round(stream);
@@ -83,7 +83,7 @@ static uint64_t take_record(struct stream *stream, const struct framed_record *r
 	return time_ns;
 }
 
-static int take_compressed(struct stream *stream, const struct framed_record *piece)
+static int take_compressed(struct perf_stream *stream, const struct framed_record *piece)
 {
 	struct framed_record record;
 	int found = 0;
@@ -106,7 +106,7 @@ static int take_compressed(struct stream *stream, const struct framed_record *pi
 	return found < 0 ? -1 : 0;
 }
 
-static int take_all(struct stream *stream)
+static int take_all(struct perf_stream *stream)
 {
 	struct framed_record record;
 	enum framing framing;
@@ -138,7 +138,7 @@ static int take_all(struct stream *stream)
 int perf_stream_read(const struct file_bytes *file, struct perf_header *header,
 		     struct perf_stream_sink sink, struct error *err)
 {
-	AUTO_FREE struct stream *stream = NEW(struct stream);
+	AUTO_FREE struct perf_stream *stream = NEW(struct perf_stream);
 	AUTO(order) *order = order_new();
 
 	stream->header = header;

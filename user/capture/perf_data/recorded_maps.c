@@ -10,7 +10,7 @@ enum {
 	MAX_FILES_NAMED = 5,
 };
 
-enum origin {
+enum recording_origin {
 	ORIGIN_UNKNOWN,
 	ORIGIN_HERE,
 	ORIGIN_ELSEWHERE,
@@ -32,7 +32,7 @@ struct object_use {
 struct recorded_maps {
 	struct object_set *objects;
 	const struct perf_header *header;
-	enum origin origin; /* of the recording */
+	enum recording_origin origin; /* of the recording */
 
 	struct file_key *key; /* with room for any path */
 	struct intern *keys;

@@ -13,7 +13,7 @@ enum node_flag {
 	NODE_SAMPLED = 2,
 };
 
-struct encoder {
+struct track_encoder {
 	uint64_t start_ns, tick_ns, tick_count; /* no ticks if times are unknown, or in a diff */
 	uint8_t *bytes;
 };
@@ -24,14 +24,14 @@ struct sample_row {
 	struct weight weight;
 };
 
-static void put_number(struct encoder *encoder, uint64_t number)
+static void put_number(struct track_encoder *encoder, uint64_t number)
 {
 	for (; number >= 0x80; number >>= 7)
 		arrput(encoder->bytes, number | 0x80);
 	arrput(encoder->bytes, number);
 }
 
-static void choose_ticks(struct encoder *encoder, struct flame *const *flames, size_t count)
+static void choose_ticks(struct track_encoder *encoder, struct flame *const *flames, size_t count)
 {
 	uint64_t first_ns = UINT64_MAX, last_ns = 0, tick_ns = NS_PER_MS, samples = 0;
 
@@ -65,7 +65,7 @@ static int compare_rows(const void *left, const void *right)
 	return COMPARE(a->tick, b->tick) ?: COMPARE(a->thread, b->thread) ?: COMPARE(a->leaf, b->leaf);
 }
 
-static struct sample_row *rows_of(const struct encoder *encoder, const struct flame *flame,
+static struct sample_row *rows_of(const struct track_encoder *encoder, const struct flame *flame,
 				  const struct flame_side *side, const uint32_t *leaf_numbers)
 {
 	const struct selection *selection = side->selection;
@@ -106,7 +106,7 @@ static uint64_t least_period(const struct sample_row *rows)
 }
 
 /* Column by column, since like values compress better together. */
-static void put_rows(struct encoder *encoder, const struct sample_row *rows)
+static void put_rows(struct track_encoder *encoder, const struct sample_row *rows)
 {
 	uint64_t base_period = least_period(rows);
 
@@ -143,7 +143,7 @@ static uint32_t *number_leaves(const struct flame *flame)
 	return numbers;
 }
 
-static void put_track(struct encoder *encoder, const struct flame *flame)
+static void put_track(struct track_encoder *encoder, const struct flame *flame)
 {
 	AUTO_FREE uint32_t *leaf_numbers = number_leaves(flame);
 	size_t count = arrlenu(flame->nodes);
@@ -197,7 +197,7 @@ uint8_t *html_add_tracks(json_object *model, struct flame *const *flames, size_t
 {
 	json_object *tracks = json_put_array(model, "tracks");
 	json_object *threads = json_put_array(model, "threads");
-	struct encoder encoder = { 0 };
+	struct track_encoder encoder = { 0 };
 
 	choose_ticks(&encoder, flames, count);
 	json_put_count(model, "startNs", encoder.start_ns);

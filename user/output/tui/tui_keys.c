@@ -132,13 +132,13 @@ static void quit(struct tui_state *state, UNUSED int direction)
 	state->wants_quit = true;
 }
 
-struct binding {
+struct key_binding {
 	const char *label, *help;
 	tui_action *action;
 	int onwards[3], backwards[3];
 };
 
-static const struct binding bindings[] = {
+static const struct key_binding bindings[] = {
 	{ "1-9 0 Tab", "Go to a tab; Shift-Tab goes back", next_tab, { '\t' }, { KEY_BTAB } },
 	{ "v", "The next view of this page", next_view, .onwards = { 'v' } },
 	{ "Enter", "Drill down: open, zoom, follow a jump, choose a thread", drill_down,
@@ -221,7 +221,7 @@ void tui_press(struct tui_state *state, int key)
 		return;
 	if (key >= '0' && key <= '9' && tab < state_tab_count(state))
 		state_open_tab(state, tab);
-	for (const struct binding *at = bindings; at < bindings + ARRAY_SIZE(bindings); at++) {
+	for (const struct key_binding *at = bindings; at < bindings + ARRAY_SIZE(bindings); at++) {
 		for (size_t i = 0; i < ARRAY_SIZE(at->onwards); i++) {
 			if (key == at->onwards[i] || key == at->backwards[i])
 				at->action(state, key == at->onwards[i] ? 1 : -1);
