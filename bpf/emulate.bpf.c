@@ -3,8 +3,8 @@
  * of the kernel. It is an object of its own so that it can be loaded later, or not at all.
  */
 #include "bpf/exchange.bpf.h"
-#include "bpf/trace_run.h"
 #include "bpf/vma.bpf.h"
+#include "bpf/x86/trace_run.h"
 
 #define UNUSED __attribute__((unused))
 

@@ -2,7 +2,7 @@
 #include <assert.h>
 
 #include "base/reader.h"
-#include "profile/data_layout.h"
+#include "symbolize/data_layout.h"
 #include "tests/support/made_types.h"
 
 static uint32_t read_id(struct reader *in)

@@ -1,6 +1,6 @@
 /* Any text gives an error or a valid profile. */
-#include "profile/folded_input.h"
 #include "profile/validate.h"
+#include "store/folded_input.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

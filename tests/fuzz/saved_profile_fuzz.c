@@ -3,8 +3,8 @@
  * and also taken as edits to the decompressed sections of a valid one, which is then sealed again.
  */
 #include "base/reader.h"
-#include "profile/format.h"
 #include "profile/merge.h"
+#include "store/format.h"
 #include "tests/support/made_profile.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -1,5 +1,5 @@
 /* Any bytes, as code for the branch emulator's table. */
-#include "capture/emulate/op_table.h"
+#include "capture/x86_emulator/op_table.h"
 
 enum {
 	CAPACITY = 1 << 9

@@ -6,8 +6,8 @@
 #include <zstd.h>
 
 #include "base/reader.h"
-#include "profile/format.h"
 #include "profile/schema.h"
+#include "store/format.h"
 
 enum {
 	FIXED_ROWS = 5,

@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "base/file.h"
-#include "bpf/trace_run.h"
-#include "capture/emulate/op_table.h"
+#include "bpf/x86/trace_run.h"
+#include "capture/x86_emulator/op_table.h"
 #include "process/maps_parser.h"
 #include "process/procfs.h"
 

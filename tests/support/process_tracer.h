@@ -4,7 +4,7 @@
 #include <sys/user.h>
 
 #include "base/memory.h"
-#include "bpf/trace_state.h"
+#include "bpf/x86/trace_state.h"
 
 struct process_tracer;
 

@@ -9,11 +9,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "profile/builder.h"
-#include "profile/code.h"
-#include "profile/reopen.h"
-#include "profile/source.h"
 #include "profile/validate.h"
+#include "segment/builder.h"
+#include "symbolize/code.h"
+#include "symbolize/reopen.h"
+#include "symbolize/source.h"
 
 extern const char __executable_start[];
 

@@ -10,7 +10,7 @@
 
 #include <cmocka.h>
 
-#include "capture/emulate/translate.h"
+#include "capture/x86_emulator/translate.h"
 #include "tests/support/test_cpu.h"
 
 #ifndef EFFORT

@@ -8,7 +8,7 @@
 
 #include "base/array.h"
 #include "bpf/abi.h"
-#include "capture/emulate/op_table.h"
+#include "capture/x86_emulator/op_table.h"
 
 enum {
 	CAPACITY = 1 << 10,

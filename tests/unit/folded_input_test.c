@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "profile/folded_input.h"
 #include "profile/validate.h"
+#include "store/folded_input.h"
 
 static int parse(const char *text, struct profile **out, struct error *err)
 {

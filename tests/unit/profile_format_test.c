@@ -8,8 +8,8 @@
 
 #include <sys/mman.h>
 
-#include "profile/format.h"
 #include "profile/schema.h"
+#include "store/format.h"
 #include "tests/support/made_profile.h"
 
 static void assert_reads_as(const uint8_t *file, size_t size, const struct profile *expected)

@@ -11,7 +11,7 @@
 #include <sys/mman.h>
 
 #include "base/file.h"
-#include "profile/source.h"
+#include "symbolize/source.h"
 
 static struct source *source_of(const char *text)
 {

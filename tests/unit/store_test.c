@@ -14,8 +14,8 @@
 #include <sys/stat.h>
 
 #include "base/output_file.h"
-#include "profile/load.h"
-#include "profile/store.h"
+#include "segment/load.h"
+#include "store/store.h"
 #include "tests/support/made_profile.h"
 
 static const struct identity stranger = { .uid = 60001, .gid = 60002 };

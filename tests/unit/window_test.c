@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "profile/validate.h"
-#include "profile/window.h"
+#include "segment/window.h"
 
 enum {
 	DEPTH = 3,

@@ -6,7 +6,7 @@
 #include "analysis/type_layout.h"
 #include "base/text.h"
 #include "binary/dwarf/debug_package.h"
-#include "profile/access.h"
+#include "symbolize/access.h"
 
 enum {
 	TYPE_ROWS = 10,

@@ -13,14 +13,7 @@
 #pragma once
 
 #include "binary/elf/build_id.h"
-
-/* These values are saved in profiles. */
-enum object_kind {
-	OBJECT_FILE, /* the vDSO too */
-	OBJECT_KERNEL,
-	OBJECT_JIT,
-	OBJECT_UNKNOWN, /* for addresses outside every mapping */
-};
+#include "profile/terms.h"
 
 struct object_info {
 	uint32_t index; /* in its set, counting from 0 */
@@ -44,10 +37,6 @@ struct source_frame {
 	const char *function; /* of an inlined function; NULL for the outermost frame */
 	const char *file;     /* NULL if not known */
 	uint32_t line;	      /* 0 if not known */
-};
-
-enum {
-	MAX_INLINE_DEPTH = 128
 };
 
 struct object;

@@ -10,9 +10,6 @@
 #include "base/identity.h"
 #include "binary/object.h"
 
-#define VDSO_PATH "[vdso]"
-#define KERNEL_PATH "[kernel.kallsyms]"
-
 struct object_search {
 	const char *symfs;	     /* NULL, or a folder that stands for the recording's root */
 	const char *build_id_cache;  /* perf's, or NULL */

@@ -9,7 +9,6 @@
 #include "process/tasks.h"
 
 #define KERNEL_PID ((pid_t)-1) /* owns a recording's kernel and module mappings */
-#define NO_CPU UINT16_MAX
 
 /* The layout of the kernel's struct perf_branch_entry, which emulated records share. */
 struct raw_branch {

@@ -1,26 +1,8 @@
-/* How, where and when a capture was made. The enums' values are saved in profiles. */
+/* How, where and when a capture was made. */
 #pragma once
 
 #include "base/memory.h"
-
-enum capture_method {
-	METHOD_BPF,
-	METHOD_STACK_COPY, /* perf events without BPF */
-	METHOD_PERF_DATA,
-	METHOD_FOLDED,
-};
-
-enum branch_source {
-	BRANCH_SOURCE_NONE,
-	BRANCH_SOURCE_HARDWARE,
-	BRANCH_SOURCE_EMULATED,
-};
-
-enum event_flag {
-	EVENT_COUNTS_NS = 1, /* its period is in nanoseconds */
-	EVENT_PRECISE = 2,   /* a sample names the instruction that caused it */
-	EVENT_OFF_CPU = 4,   /* blocked time, never to be added to CPU time */
-};
+#include "profile/terms.h"
 
 struct event_info {
 	char *name;

@@ -16,15 +16,6 @@ struct code_addr {
 	uint64_t addr; /* an object address; 0 in the unknown object if it was the kernel's */
 };
 
-/* These values are saved in profiles. With neither of the first two, prediction is not known. */
-enum branch_flag {
-	BRANCH_MISPREDICTED = 1,
-	BRANCH_PREDICTED = 2,
-	BRANCH_IN_TRANSACTION = 4,
-	BRANCH_ABORT = 8,
-	BRANCH_AFTER_GAP = 16, /* execution did not run straight here from the record before */
-};
-
 struct resolved_branch {
 	struct code_addr from, to;
 	uint16_t cycles;   /* since the record before; 0 if not known */

@@ -4,8 +4,8 @@
 #include "cli/actions.h"
 #include "cli/browser.h"
 #include "cli/present.h"
-#include "profile/load.h"
-#include "profile/store.h"
+#include "segment/load.h"
+#include "store/store.h"
 
 static int hint_at_usage(void)
 {

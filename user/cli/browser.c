@@ -6,8 +6,8 @@
 #include "cli/held_output.h"
 #include "cli/signals.h"
 #include "output/tui/tui.h"
-#include "profile/access.h"
-#include "profile/code.h"
+#include "symbolize/access.h"
+#include "symbolize/code.h"
 
 struct browser {
 	const struct invocation *call;

@@ -5,8 +5,8 @@
 
 #include "analysis/words.h"
 #include "base/log.h"
-#include "profile/code.h"
-#include "profile/load.h"
+#include "segment/load.h"
+#include "symbolize/code.h"
 
 /* Going back to the binaries is slow, so it is done only if this much of a side has no code. */
 #define MAX_PART_WITHOUT_CODE 0.05

@@ -5,8 +5,8 @@
 #include "base/log.h"
 #include "base/output_file.h"
 #include "cli/browser.h"
-#include "profile/access.h"
-#include "profile/code.h"
+#include "symbolize/access.h"
+#include "symbolize/code.h"
 
 int present_check(const struct invocation *call, struct error *err)
 {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/invocation.h"
-#include "profile/load.h"
+#include "segment/load.h"
 
 /* Fails if an export or --tui could not be made, so that this is known before any work is done. */
 int present_check(const struct invocation *call, struct error *err);

@@ -11,10 +11,10 @@
 #include "cli/signals.h"
 #include "cli/subject.h"
 #include "process/procfs.h"
-#include "profile/builder.h"
-#include "profile/code.h"
-#include "profile/store.h"
-#include "profile/window.h"
+#include "segment/builder.h"
+#include "segment/window.h"
+#include "store/store.h"
+#include "symbolize/code.h"
 
 #define MAX_WAIT_NS (100 * NS_PER_MS)
 

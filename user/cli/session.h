@@ -44,7 +44,7 @@ int session_read_back(struct session *session, struct error *err);
 /* Owned by the session. */
 struct profile *session_profile(const struct session *session);
 
-/* With --tui, while recording: a profile of the last seconds, as in profile/window.h. */
+/* With --tui, while recording: a profile of the last seconds, as in segment/window.h. */
 struct profile *session_recent(const struct session *session);
 void session_update_recent(struct session *session, uint64_t span_ns);
 void session_fetch_recent_code(struct session *session, const char *function);

@@ -1,9 +1,9 @@
 /* Tells globals, stack, thread-locals and heap apart, given the runtime address of some data. */
 #pragma once
 
-#include "binary/data/data_outcome.h"
 #include "bpf/types.h"
 #include "process/address_space.h"
+#include "profile/data_outcome.h"
 
 struct data_place {
 	struct object *object; /* that holds a global; else NULL */

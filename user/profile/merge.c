@@ -1,6 +1,5 @@
 #include "profile/merge.h"
 
-#include "profile/code.h"
 #include "profile/schema.h"
 #include "profile/validate.h"
 
@@ -132,7 +131,7 @@ void merge_add(struct merge *merge, const struct profile *from)
 
 int merge_end(const struct merge *merge, struct error *err)
 {
-	code_sort(merge->into);
+	profile_sort_code(merge->into);
 	profile_drop_index(merge->into);
 	return profile_validate(merge->into, err);
 }

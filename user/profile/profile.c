@@ -280,6 +280,29 @@ bool profile_code_precedes(const struct profile *profile, const struct code *a,
 	return order ? order < 0 : a->addr + a->size <= b->addr;
 }
 
+static int by_place(const void *left, const void *right, void *context)
+{
+	const struct function *functions = context;
+	const struct code *a = left, *b = right;
+
+	return COMPARE(functions[a->function].object, functions[b->function].object) ?: COMPARE(a->addr, b->addr) ?: COMPARE(a->first_byte, b->first_byte);
+}
+
+void profile_sort_code(struct profile *profile)
+{
+	size_t kept = 0;
+
+	if (!profile->code)
+		return;
+	qsort_r(profile->code, arrlenu(profile->code), sizeof(struct code), by_place,
+		profile->functions);
+	array_for_each(code, profile->code) {
+		if (!kept || profile_code_precedes(profile, &profile->code[kept - 1], code))
+			profile->code[kept++] = *code;
+	}
+	arrsetlen(profile->code, kept);
+}
+
 uint32_t profile_code_frame(const struct profile *profile, const struct code *code, uint64_t addr)
 {
 	const uint32_t *lines = &profile->code_locations[code->first_line];

@@ -12,9 +12,8 @@
 #include "base/array.h"
 #include "base/idmap.h"
 #include "base/intern.h"
-#include "binary/data/data_outcome.h"
-#include "capture/info.h"
-#include "capture/resolver.h"
+#include "profile/data_outcome.h"
+#include "profile/terms.h"
 
 /* No profile goes past these, however it was made. */
 enum {
@@ -237,6 +236,9 @@ const struct code *profile_code_at(const struct profile *profile, uint32_t objec
 /* Whether `a` comes wholly before `b`, as each row of saved code does before the next. */
 bool profile_code_precedes(const struct profile *profile, const struct code *a,
 			   const struct code *b);
+
+/* Puts the saved code in that order, and drops any that overlaps the code before it. */
+void profile_sort_code(struct profile *profile);
 
 /* The innermost frame at an address within saved code. */
 uint32_t profile_code_frame(const struct profile *profile, const struct code *code, uint64_t addr);

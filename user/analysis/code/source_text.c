@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "profile/source.h"
+#include "symbolize/source.h"
 
 struct open_source {
 	struct source *source; /* NULL if it cannot be read */

@@ -4,7 +4,7 @@
 #include <xxhash.h>
 
 #include "analysis/diff/line_map.h"
-#include "profile/source.h"
+#include "symbolize/source.h"
 
 struct file {
 	const char *path;

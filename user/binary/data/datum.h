@@ -1,9 +1,9 @@
 /* Says what lies at an address that is known in part: in a variable, or behind a typed pointer. */
 #pragma once
 
-#include "binary/data/data_outcome.h"
 #include "binary/data/type_path.h"
 #include "binary/elf/elf_data.h"
+#include "profile/data_outcome.h"
 
 /* What all the functions of an object share. */
 struct data_context {

@@ -2,10 +2,10 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "capture/emulate/code_feed.h"
 #include "capture/live/bpf_rings.h"
 #include "capture/live/off_cpu.h"
 #include "capture/live/publisher.h"
+#include "capture/x86_emulator/code_feed.h"
 
 struct bpf_capture {
 	struct bpf_capture_config config;

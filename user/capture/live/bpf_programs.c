@@ -10,7 +10,7 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "capture/emulate/emulator_program.h"
+#include "capture/x86_emulator/emulator_program.h"
 #include "process/procfs.h"
 
 #include "sample.skel.h"

@@ -1,0 +1,51 @@
+/*
+ * Fills the table of bpf/x86/trace_op.h, in memory that the caller provides and that BPF may be
+ * reading. Code is translated by following its branches outward from where a trace is likely to
+ * run.
+ */
+#pragma once
+
+#include "base/idmap.h"
+#include "binary/x86/x86.h"
+#include "bpf/x86/trace_op.h"
+
+/* The caller sets the first three, and leaves the rest zero. */
+struct op_table {
+	struct trace_op *ops;
+	uint32_t *slots;   /* TRACE_SLOTS_PER_OP for each operation, all 0 at first */
+	uint32_t capacity; /* of operations: a power of two, up to 1 << TRACE_POSITION_BITS */
+	uint32_t count;
+	uint32_t used_places;
+	bool is_full; /* some code has been left out for want of room */
+
+	/* Places of the pointers, such as GOT entries, through which new code jumps or calls. */
+	uint64_t *pointers; /* growable array, which the caller empties */
+
+	/* Which places are translated. Asking the index would miss the cache each time. */
+	struct idmap page_numbers;
+	struct page_marks *pages; /* growable array */
+};
+
+/* Frees all but the caller's memory. */
+void op_table_clear(struct op_table *table);
+
+/* Gives places to the first `size` bytes of a file. */
+bool op_table_new_span(struct op_table *table, uint64_t size, struct trace_span *out);
+
+/*
+ * Translates the rest of the function at `place`, then the functions that it calls, nearest first,
+ * until `budget` instructions have been added. The addresses of `code` are places. Returns how
+ * many.
+ */
+size_t op_table_explore(struct op_table *table, const struct x86_code *code, uint32_t place,
+			size_t budget);
+
+/*
+ * Translates all of a function whose bounds are known, and so the cases of its jump tables too.
+ * Then as much again of what it calls. Returns how many instructions.
+ */
+size_t op_table_sweep(struct op_table *table, const struct x86_code *code, uint64_t start,
+		      uint64_t size);
+
+/* Whether a place lies in `code` and has not been translated. */
+bool op_table_lacks(struct op_table *table, const struct x86_code *code, uint64_t place);

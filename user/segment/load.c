@@ -1,0 +1,122 @@
+#include "segment/load.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "capture/perf_data/perf_data.h"
+#include "profile/merge.h"
+#include "profile/validate.h"
+#include "store/folded_input.h"
+#include "store/format.h"
+
+void load_options_clear(struct load_options *options)
+{
+	object_set_free(TAKE(options->objects));
+}
+
+static struct object_set *open_objects(const struct load_options *options)
+{
+	struct object_set *objects = object_set_new(&options->search);
+
+	if (options->detail >= DETAIL_FUNCTIONS)
+		object_set_expect_lines(objects);
+	if (options->detail < DETAIL_LINES)
+		object_set_skip_line_tables(objects);
+	return objects;
+}
+
+static unsigned steps_for(enum detail detail)
+{
+	if (detail == DETAIL_CODE)
+		return FINISH_ALL;
+	return detail == DETAIL_OBJECTS ? 0 : FINISH_LINES;
+}
+
+static int read_perf_data(const struct file_bytes *file, struct load_options *options,
+			  struct profile **out, struct error *err)
+{
+	AUTO(profile) *profile = profile_new();
+	AUTO(builder) *builder = builder_new(profile);
+	AUTO_CAPTURE_INFO struct capture_info info = { 0 };
+
+	if (!options->objects)
+		options->objects = open_objects(options);
+	builder_limit_code(builder, options->code_name);
+	if (options->detail == DETAIL_OBJECTS)
+		builder_skip_names(builder);
+	if (options->with_types)
+		builder_want_types(builder);
+	if (perf_data_read(file, options->objects, builder_sink(builder), &info, err) < 0)
+		return -1;
+	builder_finish(builder, &info, steps_for(options->detail));
+	if (profile_validate(profile, err) < 0)
+		return error_wrap(err, "damaged");
+	*out = TAKE(profile);
+	return 0;
+}
+
+static int read_any(int fd, struct load_options *options, struct profile **out, struct error *err)
+{
+	AUTO_FILE_BYTES struct file_bytes file = { 0 };
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return error_from_errno(err, "cannot read");
+	if (S_ISDIR(status.st_mode))
+		return error_set(err, "it is a directory; name a profile in it");
+	if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
+		return error_set(err, "it is a terminal or device, not a file or pipe");
+	if (file_load(fd, &file, err) < 0)
+		return -1;
+	if (!file.size)
+		return error_set(err, "it is empty");
+	if (format_has_magic(&file))
+		return format_read(&file, out, err);
+	if (perf_data_has_magic(&file))
+		return read_perf_data(&file, options, out, err);
+	if (folded_input_is_likely(&file))
+		return folded_input_read(&file, out, err);
+	return error_set(err, "it is not a saved profile, a perf.data file or folded stacks");
+}
+
+int profile_load(const char *path, struct load_options *options, struct profile **out,
+		 struct error *err)
+{
+	if (strcmp(path, "-") == 0)
+		return read_any(STDIN_FILENO, options, out, err) < 0
+			       ? error_wrap(err, "standard input")
+			       : 0;
+
+	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+	if (fd < 0)
+		return error_from_errno(err, "cannot open %s", path);
+	return read_any(fd, options, out, err) < 0 ? error_wrap(err, "%s", path) : 0;
+}
+
+static int merge_files(struct profile *into, const char *const *paths, size_t count,
+		       struct load_options *options, struct error *err)
+{
+	struct merge merge = merge_begin(into);
+
+	for (size_t i = 0; i < count; i++) {
+		AUTO(profile) *next = NULL;
+
+		if (profile_load(paths[i], options, &next, err) < 0)
+			return -1;
+		merge_add(&merge, next);
+	}
+	return merge_end(&merge, err) < 0 ? error_wrap(err, "cannot merge these files") : 0;
+}
+
+int profile_load_all(const char *const *paths, size_t count, struct load_options *options,
+		     struct profile **out, struct error *err)
+{
+	AUTO(profile) *sum = NULL;
+
+	if (profile_load(paths[0], options, &sum, err) < 0 ||
+	    (count > 1 && merge_files(sum, paths + 1, count - 1, options, err) < 0))
+		return -1;
+	*out = TAKE(sum);
+	return 0;
+}

@@ -1,0 +1,33 @@
+/* Makes a profile from any file that bpfprof reads: a saved profile, perf.data or folded text. */
+#pragma once
+
+#include "base/error.h"
+#include "segment/builder.h"
+
+/* How much is found out about each sampled address. Each includes those before it. */
+enum detail {
+	DETAIL_OBJECTS,
+	DETAIL_FUNCTIONS, /* inlined ones too */
+	DETAIL_LINES,
+	DETAIL_CODE,
+};
+
+/* These matter only for perf.data. */
+struct load_options {
+	struct object_search search;
+	enum detail detail;
+	bool with_types;	    /* resolve data accesses, with the help of sampled addresses */
+	const char *code_name;	    /* as builder_limit_code() takes it */
+	struct object_set *objects; /* starts as NULL; kept, so that files share their binaries */
+};
+
+void load_options_clear(struct load_options *options);
+#define AUTO_LOAD_OPTIONS __attribute__((cleanup(load_options_clear)))
+
+/* "-" is standard input. Errors name the file. */
+int profile_load(const char *path, struct load_options *options, struct profile **out,
+		 struct error *err);
+
+/* Loads one or more files and merges them. */
+int profile_load_all(const char *const *paths, size_t count, struct load_options *options,
+		     struct profile **out, struct error *err);

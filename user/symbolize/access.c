@@ -1,0 +1,172 @@
+#include "symbolize/access.h"
+
+#include "symbolize/access_maker.h"
+#include "symbolize/reopen.h"
+
+/* Each index and each address in a global array makes a row. Past this, those are left out. */
+enum {
+	MAX_DETAILED_ROWS = 1 << 18
+};
+
+struct access_log {
+	struct profile *profile;
+	struct access_maker *maker;
+	struct intern *queries; /* of struct access_query; an id is also a row of accesses */
+};
+
+struct access_log *access_log_new(struct profile *profile)
+{
+	struct access_log *log = NEW(struct access_log);
+
+	*log = (struct access_log){ profile, access_maker_new(profile), intern_new() };
+	return log;
+}
+
+void access_log_free(struct access_log *log)
+{
+	if (!log)
+		return;
+	access_maker_free(log->maker);
+	intern_free(log->queries);
+	free(log);
+}
+
+static uint32_t append_blank(struct profile *profile, uint32_t location)
+{
+	struct access blank = { .instruction = location, .type = NO_ID, .outcome = DATA_NO_BINARY };
+
+	arrput(profile->accesses, blank);
+	return arrlenu(profile->accesses) - 1;
+}
+
+/* A perf.data file's events are not known until its end, but it gives addresses, not registers. */
+static uint64_t data_address(struct access_log *log, const struct resolved_sample *sample,
+			     struct register_clue *clue)
+{
+	const struct raw_sample *raw = &sample->event->sample;
+
+	if (raw->memory.addr || !raw->state || raw->event >= arrlenu(log->profile->events))
+		return raw->memory.addr;
+	return data_finder_read_registers(
+		access_maker_finder(log->maker, sample->frames->object), sample->frames->addr,
+		log->profile->events[raw->event].flags & EVENT_PRECISE, raw->state, clue);
+}
+
+uint32_t access_log_add(struct access_log *log, const struct resolved_sample *sample,
+			uint32_t location)
+{
+	const struct raw_sample *raw = &sample->event->sample;
+
+	if (!sample->depth)
+		return NO_ID;
+
+	struct access_query query = { .object = sample->frames->object,
+				      .location = location,
+				      .event = raw->event,
+				      .sampled = raw->memory.is_store ? SAMPLED_STORE
+						 : raw->memory.addr   ? SAMPLED_ACCESS
+								      : SAMPLED_NOTHING };
+	uint64_t addr = data_address(log, sample, &query.clue);
+	struct data_place place =
+		addr ? data_place_find(sample->space, raw->state, addr) : (struct data_place){ 0 };
+
+	query.region = place.region;
+	if (intern_count(log->queries) < MAX_DETAILED_ROWS) {
+		query.data_object = place.object;
+		query.data_addr = place.object_addr;
+	} else {
+		query.clue.has_index = false;
+		query.clue.index_bytes = 0;
+	}
+
+	uint32_t row = intern_bytes(log->queries, &query, sizeof(query));
+	return row < arrlenu(log->profile->accesses) ? row : append_blank(log->profile, location);
+}
+
+static bool is_on_cpu(const struct profile *profile, uint16_t event)
+{
+	return event < arrlenu(profile->events) && !(profile->events[event].flags & EVENT_OFF_CPU);
+}
+
+void access_log_resolve(struct access_log *log)
+{
+	for (uint32_t row = 0; row < intern_count(log->queries); row++) {
+		const struct access_query *query = (const void *)intern_get(log->queries, row);
+
+		if (is_on_cpu(log->profile, query->event))
+			access_maker_answer(log->maker, query, row);
+		else
+			log->profile->accesses[row].outcome = DATA_NONE;
+	}
+	access_maker_finish(log->maker);
+}
+
+/* For each object, whether its debug information has been read. To be freed. */
+static bool *find_described(const struct profile *profile)
+{
+	bool *is_described = xcalloc(arrlenu(profile->objects), sizeof(*is_described));
+
+	array_for_each(access, profile->accesses)
+		is_described[profile->locations[access->instruction].object] |=
+			access_shows_debug_info(access);
+	return is_described;
+}
+
+struct fetch {
+	struct profile *profile;
+	struct reopener *reopener;
+	struct access_maker *maker;
+	bool *is_described;
+	struct idmap row_by_site; /* a location and an event */
+};
+
+static uint32_t fetch_row(struct fetch *fetch, const struct sample *sample)
+{
+	struct profile *profile = fetch->profile;
+	uint32_t location = profile->stacks[sample->stack].location;
+	uint32_t object = profile->locations[location].object;
+
+	if (sample->access != NO_ID) {
+		enum data_outcome outcome = profile->accesses[sample->access].outcome;
+
+		if (outcome != DATA_NO_BINARY &&
+		    (outcome != DATA_NO_DEBUG_INFO || fetch->is_described[object]))
+			return sample->access;
+	}
+
+	uint32_t *row = idmap_slot(&fetch->row_by_site, idmap_pair(location, sample->event));
+	if (*row == NO_ID) {
+		struct access_query query = { .object = reopener_get(fetch->reopener, object),
+					      .location = location,
+					      .event = sample->event };
+		uint8_t kind = profile->objects[object].kind;
+
+		*row = append_blank(profile, location);
+		if (kind == OBJECT_JIT || kind == OBJECT_UNKNOWN)
+			profile->accesses[*row].outcome = DATA_NO_CODE;
+		else
+			access_maker_answer(fetch->maker, &query, *row);
+	}
+
+	/* The earlier row may know more, from the sample's registers. */
+	bool is_better = profile->accesses[*row].outcome != DATA_NO_DEBUG_INFO &&
+			 profile->accesses[*row].outcome != DATA_NO_BINARY;
+	return sample->access == NO_ID || is_better ||
+			       profile->accesses[sample->access].outcome == DATA_NO_BINARY
+		       ? *row
+		       : sample->access;
+}
+
+void access_fetch(struct profile *profile, const struct object_search *search)
+{
+	AUTO(reopener) *reopener = reopener_new(profile, search);
+	AUTO(access_maker) *maker = access_maker_new(profile);
+	AUTO_FREE bool *is_described = find_described(profile);
+	struct fetch fetch = { profile, reopener, maker, .is_described = is_described };
+
+	array_for_each(sample, profile->samples)
+		if (is_on_cpu(profile, sample->event))
+			sample->access = fetch_row(&fetch, sample);
+	access_maker_finish(maker);
+	idmap_clear(&fetch.row_by_site);
+}

@@ -1,0 +1,22 @@
+/* Turns what a binary says of itself and of an address into rows of a profile. */
+#pragma once
+
+#include "binary/object.h"
+#include "profile/profile.h"
+
+/* An address, as far as symbols describe it. */
+struct place {
+	uint64_t addr;
+	struct function function;
+	uint32_t symbol_offset; /* NO_ID if not known */
+};
+
+struct profile_object locate_object(struct profile *profile, struct object *binary);
+
+/* `object` is the binary's row in the profile. */
+struct place locate_symbol(struct profile *profile, uint32_t object, struct object *binary,
+			   uint64_t addr);
+
+/* Adds the frames of a place, given those that object_source() found there, if any. */
+struct location locate_frames(struct profile *profile, const struct place *place,
+			      const struct source_frame *frames, size_t depth);
