@@ -124,7 +124,7 @@ enum record_type {
 /* A walk in progress. */
 struct unwind_cursor {
 	struct cpu_state state;
-	__u32 known_regs; /* a bit for each enum cpu_reg */
+	__u32 known_regs; /* a bit for each slot */
 	__u16 ip_is_return;
 	__u16 word_size;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/exchange.bpf.h"
-#include "bpf/x86.bpf.h"
+#include "bpf/x86/sample.bpf.h"
 
 /* Empty until the emulator is loaded, which a short recording never waits for. */
 struct {

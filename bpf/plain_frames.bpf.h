@@ -15,13 +15,13 @@ enum {
 
 /* A register that is not saved is "restored" into AX, whose value no caller knows. */
 static __always_inline bool plain_restore(struct plain_step *step, struct plain_restore *restore,
-					  enum cpu_reg reg, __u32 place, __s32 offset)
+					  enum reg_role reg, __u32 place, __s32 offset)
 {
 	bool is_pushed = place == PLACE_AT_CFA && offset >= -PUSHED_BYTES && offset < 0 &&
 			 offset % sizeof(__u64) == 0;
 
 	restore->from = is_pushed ? PUSHED_BYTES + offset : 0;
-	restore->to = (is_pushed ? reg : CPU_AX) * sizeof(__u64);
+	restore->to = (is_pushed ? reg : ROLE_RESULT) * sizeof(__u64);
 	step->restored_regs |= is_pushed << reg;
 	return is_pushed || place == PLACE_SAME;
 }
@@ -32,12 +32,12 @@ GLOBAL int plain_step_make(struct plain_step *step, const struct unwind_rule *ru
 		return 0;
 
 	*step = (struct plain_step){ .cfa_offset = NOT_PLAIN,
-				     .is_from_bp = rule->cfa_reg == CPU_BP };
+				     .is_from_bp = rule->cfa_reg == ROLE_FP };
 	if (rule->kind == UNWIND_CFA && !rule->flags && (__u32)rule->cfa_offset < NOT_PLAIN &&
-	    (rule->cfa_reg == CPU_SP || rule->cfa_reg == CPU_BP) &&
+	    (rule->cfa_reg == ROLE_SP || rule->cfa_reg == ROLE_FP) &&
 	    rule->ra_place == PLACE_AT_CFA && rule->ra_offset == -(int)sizeof(__u64) &&
-	    plain_restore(step, &step->bp, CPU_BP, rule->bp_place, rule->bp_offset) &&
-	    plain_restore(step, &step->bx, CPU_BX, rule->bx_place, rule->bx_offset))
+	    plain_restore(step, &step->bp, ROLE_FP, rule->fp_place, rule->fp_offset) &&
+	    plain_restore(step, &step->bx, ROLE_BASE, rule->base_place, rule->base_offset))
 		step->cfa_offset = rule->cfa_offset;
 	return 0;
 }
@@ -45,7 +45,7 @@ GLOBAL int plain_step_make(struct plain_step *step, const struct unwind_rule *ru
 static __always_inline void restore_pushed(__u64 *regs, const __u8 *pushed,
 					   const struct plain_restore *restore)
 {
-	*(__u64 *)((__u8 *)regs + (restore->to & (CPU_REG_COUNT - 1) * sizeof(__u64))) =
+	*(__u64 *)((__u8 *)regs + (restore->to & (REG_SLOTS - 1) * sizeof(__u64))) =
 		*(const __u64 *)(pushed + (restore->from & (PUSHED_BYTES - sizeof(__u64))));
 }
 
@@ -59,11 +59,11 @@ GLOBAL int walk_plain_frames(struct sampler *sampler)
 	__u64 *regs = cursor->state.regs;
 	__u64 at = sampler->word_count, last = sampler->stack.size - PUSHED_BYTES;
 	if (at > MAX_FRAMES - PLAIN_RUN || last > PAGE_BYTES - PUSHED_BYTES ||
-	    !(cursor->known_regs & REG_BIT(CPU_BP)) || !cursor->ip_is_return)
+	    !(cursor->known_regs & REG_BIT(ROLE_FP)) || !cursor->ip_is_return)
 		return 0;
 
 	/* `frame` is SP, less PUSHED_BYTES, as an offset in the page. */
-	__u64 origin = sampler->stack.start + PUSHED_BYTES, frame = regs[CPU_SP] - origin;
+	__u64 origin = sampler->stack.start + PUSHED_BYTES, frame = regs[ROLE_SP] - origin;
 	__u64 ip = cursor->state.ip, *word = &sampler->words[at];
 	int count = 0;
 #pragma nounroll
@@ -73,7 +73,7 @@ GLOBAL int walk_plain_frames(struct sampler *sampler)
 		barrier_var(cached); /* or clang works the address out again for each field */
 		const struct plain_step *step = &cached->plain;
 		__u64 caller =
-			(step->is_from_bp ? regs[CPU_BP] - origin : frame) + step->cfa_offset;
+			(step->is_from_bp ? regs[ROLE_FP] - origin : frame) + step->cfa_offset;
 
 		if (cached->key != key || caller > last)
 			break;
@@ -88,6 +88,6 @@ GLOBAL int walk_plain_frames(struct sampler *sampler)
 	}
 	sampler->word_count += count;
 	cursor->state.ip = ip;
-	regs[CPU_SP] = frame + origin;
+	regs[ROLE_SP] = frame + origin;
 	return count;
 }

@@ -35,7 +35,7 @@ struct plain_restore {
 struct plain_step {
 	__u16 cfa_offset;
 	__u8 is_from_bp;
-	__u8 restored_regs; /* a bit for each enum cpu_reg */
+	__u8 restored_regs; /* a bit for each slot */
 	struct plain_restore bp, bx;
 };
 

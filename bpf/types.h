@@ -7,30 +7,22 @@
 
 #define SHARED_INLINE static inline __attribute__((always_inline, unused))
 
-/* x86-64 registers, in DWARF's order. 32-bit code uses the slots of the same names. */
-enum cpu_reg {
-	CPU_AX,
-	CPU_DX,
-	CPU_CX,
-	CPU_BX,
-	CPU_SI,
-	CPU_DI,
-	CPU_BP,
-	CPU_SP,
-	CPU_R8,
-	CPU_R9,
-	CPU_R10,
-	CPU_R11,
-	CPU_R12,
-	CPU_R13,
-	CPU_R14,
-	CPU_R15,
-	CPU_REG_COUNT,
+/*
+ * The slots of struct cpu_state that a stack walk uses, named by role. Each architecture puts its
+ * registers of those roles there, and any others that it needs in the remaining slots.
+ */
+enum reg_role {
+	ROLE_RESULT = 0, /* of a system call; no caller relies on it */
+	ROLE_LR = 2,	 /* the link register, where there is one */
+	ROLE_BASE = 3,	 /* a second frame pointer, as in frames that realign the stack */
+	ROLE_FP = 6,
+	ROLE_SP = 7,
+	REG_SLOTS = 16,
 };
 
 struct cpu_state {
-	__u64 regs[CPU_REG_COUNT];
+	__u64 regs[REG_SLOTS];
 	__u64 ip;
 	__u64 flags;
-	__u64 fs_base; /* 0 if not known */
+	__u64 thread_pointer; /* 0 if not known */
 };

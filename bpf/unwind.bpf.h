@@ -3,7 +3,7 @@
 
 #include "bpf/rules.bpf.h"
 #include "bpf/unwind_step.h"
-#include "bpf/x86.bpf.h"
+#include "bpf/x86/sample.bpf.h"
 
 enum {
 	RED_ZONE_BYTES = 128,
@@ -127,12 +127,12 @@ static long send_stack_page_callback(__u32 index, struct sampler **sampler)
 /* The main thread's stack ends where it began; C libraries put TLS at the top of the others. */
 static __always_inline void handover_bound_stack(struct handover *walk, __u64 main_stack_top)
 {
-	__u64 sp = walk->cursor.state.regs[CPU_SP], size = BLIND_COPY_BYTES;
+	__u64 sp = walk->cursor.state.regs[ROLE_SP], size = BLIND_COPY_BYTES;
 
 	if (main_stack_top - sp < MAX_STACK_BYTES)
 		size = main_stack_top - sp;
-	else if (walk->cursor.state.fs_base - sp < MAX_STACK_BYTES)
-		size = walk->cursor.state.fs_base - sp;
+	else if (walk->cursor.state.thread_pointer - sp < MAX_STACK_BYTES)
+		size = walk->cursor.state.thread_pointer - sp;
 	if (size > MAX_COPY_BYTES)
 		size = MAX_COPY_BYTES;
 	walk->stack_addr = (sp - RED_ZONE_BYTES) & -PAGE_BYTES;
@@ -177,7 +177,7 @@ static __always_inline bool has_left_code(struct sampler *sampler)
 		return false;
 	return !could_be_code(cursor->state.ip) ||
 	       (!(mapping_flags(sampler, cursor_lookup_addr(cursor)) & VM_EXEC) &&
-		mapping_flags(sampler, sampler->user.regs[CPU_SP]));
+		mapping_flags(sampler, sampler->user.regs[ROLE_SP]));
 }
 
 GLOBAL int sample_add_user_chain(struct sampler *sampler)

@@ -33,7 +33,7 @@ SHARED_INLINE bool could_be_code(__u64 addr)
 
 SHARED_INLINE bool cursor_reg(const struct unwind_cursor *cursor, __u32 reg, __u64 *value)
 {
-	reg %= CPU_REG_COUNT;
+	reg %= REG_SLOTS;
 	*value = cursor->state.regs[reg];
 	return cursor->known_regs & REG_BIT(reg);
 }
@@ -48,7 +48,7 @@ SHARED_INLINE bool recover(const struct unwind_cursor *cursor, struct stack_memo
 		if (place == PLACE_SAME || place == PLACE_IN_REG)
 			return cursor_reg(cursor, place == PLACE_SAME ? reg : offset, value);
 		if (place == PLACE_NOWHERE ||
-		    !cursor_reg(cursor, place == PLACE_AT_SP ? CPU_SP : CPU_BP, &base))
+		    !cursor_reg(cursor, place == PLACE_AT_SP ? ROLE_SP : ROLE_FP, &base))
 			return false;
 	}
 	return stack_read(memory, base + offset, cursor->word_size, value);
@@ -58,7 +58,7 @@ SHARED_INLINE enum stack_end enter_caller(struct unwind_cursor *cursor, __u64 ip
 					  bool is_return)
 {
 	cursor->state.ip = ip;
-	cursor->state.regs[CPU_SP] = sp;
+	cursor->state.regs[ROLE_SP] = sp;
 	cursor->ip_is_return = is_return;
 	return could_be_code(ip) ? STEP_DONE : STACK_BAD_FRAME;
 }
@@ -67,10 +67,10 @@ SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
 					  const struct unwind_rule *rule,
 					  struct stack_memory *memory)
 {
-	__u32 known = REG_BIT(CPU_SP);
-	__u64 cfa, ip, bp = 0, bx = 0;
+	__u32 known = REG_BIT(ROLE_SP);
+	__u64 cfa, ip, fp = 0, base_reg = 0;
 
-	if (rule->flags & UNWIND_CLONE && cursor_reg(cursor, CPU_AX, &cfa) && cfa == 0)
+	if (rule->flags & UNWIND_CLONE && cursor_reg(cursor, ROLE_RESULT, &cfa) && cfa == 0)
 		return STACK_ROOT;
 	if (!cursor_reg(cursor, rule->cfa_reg, &cfa))
 		return STACK_UNSUPPORTED;
@@ -82,15 +82,15 @@ SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
 	}
 
 	/* In the order that compilers lay them out, so that a page is read only once. */
-	if (recover(cursor, memory, cfa, CPU_BX, rule->bx_place, rule->bx_offset, &bx))
-		known |= REG_BIT(CPU_BX);
-	if (recover(cursor, memory, cfa, CPU_BP, rule->bp_place, rule->bp_offset, &bp))
-		known |= REG_BIT(CPU_BP);
-	if (!recover(cursor, memory, cfa, CPU_SP, rule->ra_place, rule->ra_offset, &ip))
+	if (recover(cursor, memory, cfa, ROLE_BASE, rule->base_place, rule->base_offset, &base_reg))
+		known |= REG_BIT(ROLE_BASE);
+	if (recover(cursor, memory, cfa, ROLE_FP, rule->fp_place, rule->fp_offset, &fp))
+		known |= REG_BIT(ROLE_FP);
+	if (!recover(cursor, memory, cfa, ROLE_SP, rule->ra_place, rule->ra_offset, &ip))
 		return rule->ra_place == PLACE_IN_REG ? STACK_UNSUPPORTED : STACK_UNREADABLE;
 
-	cursor->state.regs[CPU_BX] = bx;
-	cursor->state.regs[CPU_BP] = bp;
+	cursor->state.regs[ROLE_BASE] = base_reg;
+	cursor->state.regs[ROLE_FP] = fp;
 	cursor->known_regs = known;
 	return enter_caller(cursor, ip, cfa, !(rule->flags & UNWIND_SIGNAL));
 }
@@ -99,17 +99,17 @@ SHARED_INLINE enum stack_end step_by_frame_pointer(struct unwind_cursor *cursor,
 						   struct stack_memory *memory)
 {
 	__u32 word_size = cursor->word_size;
-	__u64 frame, bp, ip;
+	__u64 frame, fp, ip;
 
-	if (!cursor_reg(cursor, CPU_BP, &frame) || frame & (word_size - 1) ||
-	    frame - cursor->state.regs[CPU_SP] > MAX_FRAME_POINTER_GAP)
+	if (!cursor_reg(cursor, ROLE_FP, &frame) || frame & (word_size - 1) ||
+	    frame - cursor->state.regs[ROLE_SP] > MAX_FRAME_POINTER_GAP)
 		return STACK_NO_RULE;
-	if (!stack_read(memory, frame, word_size, &bp) ||
+	if (!stack_read(memory, frame, word_size, &fp) ||
 	    !stack_read(memory, frame + word_size, word_size, &ip))
 		return STACK_UNREADABLE;
 
-	cursor->state.regs[CPU_BP] = bp;
-	cursor->known_regs = REG_BIT(CPU_SP) | REG_BIT(CPU_BP);
+	cursor->state.regs[ROLE_FP] = fp;
+	cursor->known_regs = REG_BIT(ROLE_SP) | REG_BIT(ROLE_FP);
 	return enter_caller(cursor, ip, frame + word_size + word_size, true);
 }
 

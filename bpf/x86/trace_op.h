@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "bpf/types.h"
+#include "bpf/x86/registers.h"
 
 /* Scalar registers beyond those of enum cpu_reg. */
 enum trace_reg {

@@ -275,7 +275,8 @@ SHARED_INLINE void trace_begin(struct tracer *t, const struct cpu_state *state)
 	for (__u32 i = 0; i < TRACE_LINE_SLOTS / 8; i++)
 		*(volatile __u64 *)&t->line_slots[i] = 0;
 	t->scalars[SCALAR_IP].bits = state->ip;
-	t->scalars[SCALAR_FS] = (struct trace_value){ state->fs_base, ~all_if_any(state->fs_base) };
+	t->scalars[SCALAR_FS] =
+		(struct trace_value){ state->thread_pointer, ~all_if_any(state->thread_pointer) };
 	t->flags = flags_from_x86(state->flags);
 	t->unknown_flags = FLAG_PARITY;
 	t->live_vectors = 1ULL << VECTOR_ZERO;

@@ -180,7 +180,7 @@ struct cpu_state state_from_ptrace(struct user_regs_struct *regs)
 {
 	struct cpu_state state = { .ip = regs->rip,
 				   .flags = regs->eflags,
-				   .fs_base = regs->fs_base };
+				   .thread_pointer = regs->fs_base };
 
 	for (int reg = 0; reg < CPU_REG_COUNT; reg++)
 		state.regs[reg] = *ptrace_reg(regs, reg);

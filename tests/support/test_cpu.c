@@ -143,7 +143,7 @@ bool test_cpu_run(struct test_cpu *cpu, struct machine_state *state, bool single
 		*ptrace_reg(&regs, reg) = state->cpu.regs[reg];
 	regs.rip = state->cpu.ip;
 	regs.eflags = state->cpu.flags;
-	regs.fs_base = state->cpu.fs_base;
+	regs.fs_base = state->cpu.thread_pointer;
 	memcpy(cpu->xsave, cpu->first_xsave, cpu->xsave_size);
 	copy_vectors(cpu, state, true);
 	transfer_xsave(cpu, PTRACE_SETREGSET);

@@ -89,7 +89,7 @@ static void draw_state(struct fixture *f, bool hides)
 		state->cpu.regs[reg] = draw_number(f);
 	state->cpu.ip = (uintptr_t)f->cpu->code;
 	state->cpu.flags = draw(f) & ARITHMETIC_FLAGS;
-	state->cpu.fs_base = 64;
+	state->cpu.thread_pointer = 64;
 	for (size_t vector = 0; vector < TEST_VECTORS; vector++)
 		for (size_t lane = 0; lane < VECTOR_LANES; lane++)
 			state->vectors[vector][lane] = draw_word(f);
@@ -164,7 +164,7 @@ static uint64_t expect_registers(struct fixture *f, const struct tracer *t)
 	expect(f, "flags", 0, (struct trace_value){ t->flags & FLAG_ALL, t->unknown_flags },
 	       (flags >> 11 & FLAG_OVERFLOW) | (flags << 1 & FLAG_CARRY) |
 		       (flags >> 4 & (FLAG_ZERO | FLAG_SIGN)));
-	expect(f, "fs", 0, t->scalars[SCALAR_FS], f->after.cpu.fs_base);
+	expect(f, "fs", 0, t->scalars[SCALAR_FS], f->after.cpu.thread_pointer);
 	for (size_t reg = 0; reg < CPU_REG_COUNT; reg++)
 		unknown |= expect(f, "register", reg, t->scalars[reg], f->after.cpu.regs[reg]);
 	for (size_t mask = 0; mask < TEST_MASKS; mask++)

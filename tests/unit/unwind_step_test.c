@@ -8,6 +8,7 @@
 
 #include "base/memory.h"
 #include "bpf/unwind_step.h"
+#include "bpf/x86/registers.h"
 
 enum {
 	BASE = 0x70000000,
@@ -70,8 +71,8 @@ static struct expected_frame push_frame(struct stack_memory *memory, struct cpu_
 	cpu->regs[CPU_BP] = style == 1 ? (uint64_t)rand_r(seed) : cfa - 2 * size;
 	if (style == 2)
 		frame.rule = rule_of(CPU_BP, 2 * size, size);
-	frame.rule.bp_place = PLACE_AT_CFA;
-	frame.rule.bp_offset = (int16_t)(-2 * size);
+	frame.rule.fp_place = PLACE_AT_CFA;
+	frame.rule.fp_offset = (int16_t)(-2 * size);
 	return frame;
 }
 

@@ -92,7 +92,7 @@ static void assert_same_place(const struct unwind_rule *rule, Dwarf_Frame *frame
 	if (place == PLACE_AT_CFA && offset) {
 		assert_true(is_at_cfa);
 		assert_int_equal(offset, ops[1].number);
-	} else if (place == PLACE_AT_SP || place == PLACE_AT_BP) {
+	} else if (place == PLACE_AT_SP || place == PLACE_AT_FP) {
 		assert_int_equal(ops[count - 1].atom - DW_OP_breg0,
 				 dwarf_reg_of(rule, place == PLACE_AT_SP ? CPU_SP : CPU_BP));
 		assert_int_equal(offset, ops[count - 1].number);
@@ -123,8 +123,9 @@ static bool compare_at(const struct unwind_table *table, Dwarf_CFI *cfi, uint64_
 	assert_int_equal(!!(rule->flags & UNWIND_SIGNAL), is_signal);
 	assert_same_cfa(rule, frame, addr);
 	assert_same_place(rule, frame, return_column, rule->ra_place, rule->ra_offset);
-	assert_same_place(rule, frame, dwarf_reg_of(rule, CPU_BP), rule->bp_place, rule->bp_offset);
-	assert_same_place(rule, frame, dwarf_reg_of(rule, CPU_BX), rule->bx_place, rule->bx_offset);
+	assert_same_place(rule, frame, dwarf_reg_of(rule, CPU_BP), rule->fp_place, rule->fp_offset);
+	assert_same_place(rule, frame, dwarf_reg_of(rule, CPU_BX), rule->base_place,
+			  rule->base_offset);
 	return true;
 }
 

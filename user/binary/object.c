@@ -57,6 +57,16 @@ const struct object_info *object_info(const struct object *object)
 	return &object->info;
 }
 
+void object_hold(struct object *object)
+{
+	object->owners++;
+}
+
+void object_release(struct object *object)
+{
+	object->owners--;
+}
+
 uint64_t object_address(const struct object *object, uint64_t file_offset)
 {
 	const GElf_Phdr *best = NULL;

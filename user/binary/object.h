@@ -46,6 +46,10 @@ struct dwarf_function;
 
 const struct object_info *object_info(const struct object *object);
 
+/* Whoever keeps an object beyond the sample that named it must be one of its owners meanwhile. */
+void object_hold(struct object *object);
+void object_release(struct object *object);
+
 /* The object address of what is mapped from `file_offset`. Cheap enough to call for each frame. */
 uint64_t object_address(const struct object *object, uint64_t file_offset);
 

@@ -33,6 +33,7 @@ struct object_body {
 struct object {
 	struct object_info info;
 	struct object_body body;
+	uint32_t owners;
 };
 
 struct object *object_new(uint32_t index, const char *path, const struct object_body *body);

@@ -18,7 +18,7 @@ struct raw_branch {
 /* User-space registers and stack bytes, from which to walk the frames beyond the call chain. */
 struct stack_copy {
 	struct cpu_state state;
-	uint32_t known_regs; /* a bit for each enum cpu_reg */
+	uint32_t known_regs; /* a bit for each slot */
 	bool ip_is_return;   /* the walk was handed over in the middle */
 	bool is_32_bit;
 	uint64_t addr; /* of the first byte */

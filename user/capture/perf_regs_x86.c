@@ -2,6 +2,8 @@
 
 #include <asm/perf_regs.h>
 
+#include "bpf/x86/registers.h"
+
 #define REG_BIT(name) (UINT64_C(1) << PERF_REG_X86_##name)
 
 static const uint8_t GENERAL_REGS[] = {

@@ -7,7 +7,7 @@
 /* Linux 6.8 added this, and older headers lack it. */
 #define BRANCH_HAS_COUNTERS (UINT64_C(1) << 19)
 
-#define ALL_REGS ((1U << CPU_REG_COUNT) - 1)
+#define ALL_REGS ((1U << REG_SLOTS) - 1)
 
 /* One of the fields that are a single word, or 0 if the event does not sample it. */
 static inline uint64_t read_word(const struct perf_event_attr *attr, uint64_t field,

@@ -47,15 +47,16 @@ static bool place_in_object(struct address_space *space, uint64_t addr, struct d
  */
 static enum memory_region region_of(const struct cpu_state *state, uint64_t addr)
 {
-	uint64_t sp = state->regs[CPU_SP] - RED_ZONE_BYTES;
+	uint64_t sp = state->regs[ROLE_SP] - RED_ZONE_BYTES;
 
-	if (addr - (state->fs_base - THREAD_BLOCK_BYTES) < 2 * THREAD_BLOCK_BYTES)
+	if (addr - (state->thread_pointer - THREAD_BLOCK_BYTES) < 2 * THREAD_BLOCK_BYTES)
 		return REGION_UNKNOWN;
 	if (addr < sp || addr - sp >= MAX_STACK_BYTES)
 		return REGION_HEAP;
-	if (!state->fs_base)
+	if (!state->thread_pointer)
 		return REGION_UNKNOWN;
-	return state->fs_base > sp && addr > state->fs_base ? REGION_HEAP : REGION_STACK;
+	return state->thread_pointer > sp && addr > state->thread_pointer ? REGION_HEAP
+									  : REGION_STACK;
 }
 
 struct data_place data_place_find(struct address_space *space, const struct cpu_state *state,

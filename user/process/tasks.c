@@ -128,7 +128,7 @@ static void forget_task(struct tasks *tasks, const struct exit *exit)
 	kh_del(processes, tasks->processes, kh_get(processes, tasks->processes, exit->id.pid));
 }
 
-static void forget_old_exits(struct tasks *tasks, uint64_t now_ns)
+void tasks_expire(struct tasks *tasks, uint64_t now_ns)
 {
 	while (tasks->expired_count < arrlenu(tasks->exits) &&
 	       tasks->exits[tasks->expired_count].time_ns + KEPT_AFTER_EXIT_NS < now_ns)
@@ -226,7 +226,7 @@ void tasks_exec(struct tasks *tasks, pid_t pid)
 
 bool tasks_exit(struct tasks *tasks, struct task_id id, uint64_t time_ns)
 {
-	forget_old_exits(tasks, time_ns);
+	tasks_expire(tasks, time_ns);
 
 	struct process *process = find_process(tasks, id.pid);
 

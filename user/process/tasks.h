@@ -39,3 +39,6 @@ void tasks_exec(struct tasks *tasks, pid_t pid);
 
 /* Returns whether it was the process's last known thread. */
 bool tasks_exit(struct tasks *tasks, struct task_id id, uint64_t time_ns);
+
+/* Drops what is kept of tasks that exited long enough ago. No event before `now_ns` may follow. */
+void tasks_expire(struct tasks *tasks, uint64_t now_ns);

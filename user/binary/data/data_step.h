@@ -2,7 +2,7 @@
 #pragma once
 
 #include "binary/x86/x86.h"
-#include "bpf/types.h"
+#include "bpf/x86/registers.h"
 
 enum {
 	REG_UNTRACKED = CPU_REG_COUNT, /* any other register; its value is never known */

@@ -32,7 +32,7 @@ struct collector {
 
 static bool is_register(const Dwarf_Op *op, unsigned first_atom)
 {
-	return op->atom - first_atom < CPU_REG_COUNT;
+	return op->atom - first_atom < REG_SLOTS;
 }
 
 static void read_frame_base(struct collector *collector)

@@ -147,7 +147,7 @@ static void save_by_expression(struct machine *machine, uint64_t dwarf_reg)
 	if (reader_left(&expression) || (base != CPU_SP && base != CPU_BP))
 		lose(machine, dwarf_reg);
 	else
-		save(machine, dwarf_reg, base == CPU_SP ? PLACE_AT_SP : PLACE_AT_BP, offset);
+		save(machine, dwarf_reg, base == CPU_SP ? PLACE_AT_SP : PLACE_AT_FP, offset);
 }
 
 static void save_in_register(struct machine *machine, uint64_t dwarf_reg)
@@ -297,7 +297,7 @@ static inline struct cfi_saved current_place(const struct cfi_state *state, enum
 	if (saved.place == PLACE_AT_CFA && !saved.is_in_red_zone &&
 	    is_below_sp(state, saved.offset))
 		return (struct cfi_saved){ .place = PLACE_SAME };
-	if (saved.place == PLACE_AT_BP && state->form == CFA_DIRECT && state->reg == CPU_SP)
+	if (saved.place == PLACE_AT_FP && state->form == CFA_DIRECT && state->reg == CPU_SP)
 		return (struct cfi_saved){ .place = PLACE_SAME };
 	return saved;
 }
@@ -320,8 +320,8 @@ static struct unwind_rule with_saved_sp(struct unwind_rule rule, int16_t sp_offs
 	    labs(rule.cfa_offset) > INT16_MAX / 2)
 		return unwind_rule_of_kind(UNWIND_UNSUPPORTED);
 	count_from_sp(&rule.ra_place, &rule.ra_offset, rule.cfa_offset);
-	count_from_sp(&rule.bp_place, &rule.bp_offset, rule.cfa_offset);
-	count_from_sp(&rule.bx_place, &rule.bx_offset, rule.cfa_offset);
+	count_from_sp(&rule.fp_place, &rule.fp_offset, rule.cfa_offset);
+	count_from_sp(&rule.base_place, &rule.base_offset, rule.cfa_offset);
 	rule.cfa_offset += sp_offset;
 	rule.flags |= UNWIND_DEREF;
 	return rule;
@@ -353,10 +353,10 @@ static inline struct unwind_rule current_rule(const struct machine *machine)
 		.cfa_addend = state->form == CFA_DEREF ? state->addend : 0,
 		.ra_place = ra.place,
 		.ra_offset = ra.offset,
-		.bp_place = bp.place,
-		.bp_offset = bp.offset,
-		.bx_place = bx.place,
-		.bx_offset = bx.offset,
+		.fp_place = bp.place,
+		.fp_offset = bp.offset,
+		.base_place = bx.place,
+		.base_offset = bx.offset,
 	};
 	struct cfi_saved sp = state->saved[COLUMN_SP];
 	return sp.place == PLACE_AT_CFA ? with_saved_sp(rule, sp.offset) : rule;

@@ -8,6 +8,7 @@
 #include "binary/elf/elf_layout.h"
 #include "binary/unwind/unwind_table.h"
 #include "binary/x86/x86.h"
+#include "bpf/x86/registers.h"
 
 enum {
 	RECENT_RULE_BITS = 11

@@ -71,8 +71,8 @@ static uint64_t find_stack_switch(const struct unwind_builder *builder, const st
 /* A 64-bit function that has a frame keeps its caller's frame pointer at the top of it. */
 static struct unwind_rule with_saved_bp(struct unwind_rule rule)
 {
-	rule.bp_place = PLACE_AT_CFA;
-	rule.bp_offset = -16;
+	rule.fp_place = PLACE_AT_CFA;
+	rule.fp_offset = -16;
 	return rule;
 }
 

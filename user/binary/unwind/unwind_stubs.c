@@ -18,10 +18,10 @@ static const struct unwind_rule signal_return = {
 	.cfa_offset = SIGNAL_SLOT(REG_RSP),
 	.ra_place = PLACE_AT_SP,
 	.ra_offset = SIGNAL_SLOT(REG_RIP),
-	.bp_place = PLACE_AT_SP,
-	.bp_offset = SIGNAL_SLOT(REG_RBP),
-	.bx_place = PLACE_AT_SP,
-	.bx_offset = SIGNAL_SLOT(REG_RBX),
+	.fp_place = PLACE_AT_SP,
+	.fp_offset = SIGNAL_SLOT(REG_RBP),
+	.base_place = PLACE_AT_SP,
+	.base_offset = SIGNAL_SLOT(REG_RBX),
 };
 
 static const struct unwind_rule after_clone = {

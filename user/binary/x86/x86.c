@@ -1,7 +1,5 @@
 #include "binary/x86/x86.h"
 
-#include "bpf/types.h"
-
 static enum x86_flow flow_of(const ZydisDecodedInstruction *decoded)
 {
 	bool is_direct = decoded->raw.imm[0].is_relative;

@@ -4,6 +4,7 @@
 #include <Zydis/Zydis.h>
 
 #include "base/memory.h"
+#include "bpf/x86/registers.h"
 
 enum x86_flow {
 	FLOW_NEXT,

@@ -147,7 +147,7 @@ struct unwind_rule x86_frame_rule(const struct x86_frame *frame)
 
 	if (frame->has_frame_pointer)
 		rule.cfa_reg = CPU_BP;
-	place_of(frame, frame->bp_slot, &rule.bp_place, &rule.bp_offset);
-	place_of(frame, frame->bx_slot, &rule.bx_place, &rule.bx_offset);
+	place_of(frame, frame->bp_slot, &rule.fp_place, &rule.fp_offset);
+	place_of(frame, frame->bx_slot, &rule.base_place, &rule.base_offset);
 	return rule;
 }

@@ -91,6 +91,14 @@ static struct trace_span span_of(struct code_feed *feed, const struct object *ob
 	return feed->spans[index];
 }
 
+void code_feed_forget(struct code_feed *feed, const struct object *object)
+{
+	uint32_t index = object_info(object)->index;
+
+	if (index < arrlenu(feed->spans))
+		feed->spans[index] = (struct trace_span){ 0 };
+}
+
 struct traced_process {
 	struct address_space *space;
 	pid_t tid;

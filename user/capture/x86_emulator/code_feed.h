@@ -16,5 +16,8 @@ void code_feed_free(struct code_feed *feed);
 void code_feed_take(struct code_feed *feed, struct address_space *space, const struct event *sample,
 		    const struct branch_part *trace);
 
+/* The object is about to be closed, and another may get its index. */
+void code_feed_forget(struct code_feed *feed, const struct object *object);
+
 /* Adds what a reader should know: how much was translated, and what stood in the way. */
 void code_feed_describe(const struct code_feed *feed, struct capture_info *info);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/sampler.bpf.h"
+#include "bpf/x86/registers.h"
 
 /* The context of a perf_event program, whose layout is fixed: struct bpf_perf_event_data. */
 struct sample_context {
@@ -46,7 +47,7 @@ static __always_inline void cursor_start(struct unwind_cursor *cursor, struct ta
 	regs[CPU_R15] = from->r15;
 	cursor->state.ip = from->ip;
 	cursor->state.flags = from->flags;
-	cursor->state.fs_base = task->thread.fsbase;
+	cursor->state.thread_pointer = task->thread.fsbase;
 	cursor->known_regs = (1U << CPU_REG_COUNT) - 1;
 	cursor->ip_is_return = false;
 	cursor->word_size = (__u16)from->cs == USER32_CS ? 4 : 8;
