@@ -105,7 +105,7 @@ static const struct go_table *go_table(struct elf_object *object)
 	return object->go;
 }
 
-static const struct unwind_table *unwind_table(void *self)
+static const struct unwind_table *unwind_table(void *self, uint64_t addr UNUSED)
 {
 	struct elf_object *object = self;
 
@@ -153,7 +153,7 @@ static bool settle_name(struct elf_object *object, struct symbol *symbol, enum n
 
 static bool find_unwind_bounds(struct elf_object *object, uint64_t addr, struct symbol *out)
 {
-	const struct unwind_table *table = unwind_table(object);
+	const struct unwind_table *table = unwind_table(object, addr);
 
 	out->name = NULL;
 	return table && unwind_table_function(table, addr, &out->start, &out->size);

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "binary/arch.h"
 
 enum {
 	PAGE_BYTES = 4096
@@ -144,9 +145,14 @@ void object_sources(struct object *object, const uint64_t *addrs, size_t count,
 		memset(depths, 0, count * sizeof(*depths));
 }
 
-const struct unwind_table *object_unwind_table(struct object *object)
+bool object_has_unwind_data(const struct object *object)
 {
-	return ASK(object, unwind_table);
+	return object->body.operations->unwind_table && arch_for(object->info.machine);
+}
+
+const struct unwind_table *object_unwind_table(struct object *object, uint64_t addr)
+{
+	return ASK(object, unwind_table, addr);
 }
 
 struct Dwarf *object_dwarf(struct object *object)

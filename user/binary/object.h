@@ -79,8 +79,14 @@ void object_sources(struct object *object, const uint64_t *addrs, size_t count,
 /* Lets later look-ups use slow sources: debuginfod, and a perf map read again to its end. */
 void object_finish(struct object *object);
 
-/* NULL if the object has no unwind data, or is not x86. */
-const struct unwind_table *object_unwind_table(struct object *object);
+/* Whether the object is a file with code of a known architecture. This reads nothing. */
+bool object_has_unwind_data(const struct object *object);
+
+/*
+ * Unwind rows that are right for the piece of code around `addr` (see UNWIND_PIECE_BITS), and last
+ * as long as the object. NULL if the piece has none, so that only frame pointers can help.
+ */
+const struct unwind_table *object_unwind_table(struct object *object, uint64_t addr);
 
 /*
  * The debug information, wherever it was found, or NULL. Its addresses are object addresses. Never

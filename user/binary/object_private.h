@@ -13,7 +13,7 @@ struct object_operations {
 	bool (*sources)(void *self, const uint64_t *addrs, size_t count,
 			struct source_frame frames[][MAX_INLINE_DEPTH], size_t *depths);
 	const uint8_t *(*bytes)(void *self, uint64_t addr, size_t *size);
-	const struct unwind_table *(*unwind_table)(void *self);
+	const struct unwind_table *(*unwind_table)(void *self, uint64_t addr);
 	struct Dwarf *(*dwarf)(void *self);
 	bool (*dwarf_function)(void *self, uint64_t addr, struct dwarf_function *out);
 	void (*finish)(void *self);

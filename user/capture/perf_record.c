@@ -168,7 +168,8 @@ static enum perf_record_kind decode_side_band(const struct perf_event_header *he
 	}
 }
 
-enum perf_record_kind perf_record_decode(const struct perf_event_attr *attr,
+enum perf_record_kind perf_record_decode(const struct arch *arch,
+					 const struct perf_event_attr *attr,
 					 const struct perf_event_header *header,
 					 struct perf_record *out)
 {
@@ -179,8 +180,8 @@ enum perf_record_kind perf_record_decode(const struct perf_event_attr *attr,
 	if (header->type == PERF_RECORD_SAMPLE) {
 		unsigned cpu_mode = header->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
-		return perf_sample_decode(attr, cpu_mode, &in, out) ? RECORD_EVENT
-								    : RECORD_MALFORMED;
+		return perf_sample_decode(arch, attr, cpu_mode, &in, out) ? RECORD_EVENT
+									  : RECORD_MALFORMED;
 	}
 
 	out->event.time_ns = perf_record_time(attr, header);

@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "binary/arch.h"
 #include "capture/event.h"
 
 struct perf_mmap {
@@ -45,8 +46,12 @@ struct perf_record {
 	uint64_t lbr_chain[1 + MAX_LBR_CALLS];
 };
 
-/* `header` is 8-byte aligned and followed by the rest of its `size` bytes. */
-enum perf_record_kind perf_record_decode(const struct perf_event_attr *attr,
+/*
+ * `header` is 8-byte aligned and followed by the rest of its `size` bytes. `arch` is that of the
+ * machine that recorded it; if that is NULL, a sample's registers and stack are passed over.
+ */
+enum perf_record_kind perf_record_decode(const struct arch *arch,
+					 const struct perf_event_attr *attr,
 					 const struct perf_event_header *header,
 					 struct perf_record *out);
 

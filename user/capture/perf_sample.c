@@ -2,7 +2,6 @@
 
 #include "base/clock.h"
 #include "capture/event_spec.h"
-#include "capture/perf_regs_x86.h"
 
 /* Linux 6.8 added this, and older headers lack it. */
 #define BRANCH_HAS_COUNTERS (UINT64_C(1) << 19)
@@ -110,9 +109,39 @@ static void read_branches(uint64_t filter, struct reader *in, struct raw_sample 
 			  PERF_SAMPLE_BRANCH_IND_JUMP | PERF_SAMPLE_BRANCH_CALL);
 }
 
+/*
+ * Sets the copy's registers and its address from one value for each bit of `mask`. False if the
+ * mask is not one of this architecture, or lacks the instruction or stack pointer.
+ */
+static bool place_registers(const struct register_map *map, uint64_t mask, const uint64_t *values,
+			    bool is_32_bit, struct stack_copy *copy)
+{
+	bool has_ip = false;
+
+	if (mask >> map->count)
+		return false;
+	*copy = (struct stack_copy){ .is_32_bit = is_32_bit };
+	for (; mask; mask &= mask - 1) {
+		uint8_t slot = map->slots[__builtin_ctzll(mask)];
+		uint64_t value = is_32_bit ? (uint32_t)*values++ : *values++;
+
+		if (slot < REG_SLOTS) {
+			copy->state.regs[slot] = value;
+			copy->known_regs |= 1U << slot;
+		} else if (slot == SLOT_IP) {
+			copy->state.ip = value;
+			has_ip = true;
+		} else if (slot == SLOT_FLAGS) {
+			copy->state.flags = value;
+		}
+	}
+	copy->addr = copy->state.regs[ROLE_SP];
+	return has_ip && copy->known_regs & 1U << ROLE_SP;
+}
+
 /* Returns whether the copy now has registers. */
-static bool read_user_regs(const struct perf_event_attr *attr, struct reader *in,
-			   struct perf_record *out)
+static bool read_user_regs(const struct arch *arch, const struct perf_event_attr *attr,
+			   struct reader *in, struct perf_record *out)
 {
 	uint64_t abi = reader_u64(in), mask = attr->sample_regs_user;
 
@@ -123,8 +152,9 @@ static bool read_user_regs(const struct perf_event_attr *attr, struct reader *in
 	}
 
 	const uint64_t *values = reader_array(in, __builtin_popcountll(mask), sizeof(*values));
-	if (!values ||
-	    !perf_regs_x86_decode(mask, values, abi == PERF_SAMPLE_REGS_ABI_32, &out->copy))
+	if (!values || !arch ||
+	    !place_registers(&arch->perf_regs, mask, values, abi == PERF_SAMPLE_REGS_ABI_32,
+			     &out->copy))
 		return false;
 	/* A precise event's registers are from after the instruction. */
 	if (out->copy.known_regs == ALL_REGS && out->copy.state.ip == out->ip && !attr->precise_ip)
@@ -198,8 +228,8 @@ static void start_stack_at_ip(unsigned cpu_mode, struct perf_record *out)
 		sample->precise_ip = out->ip;
 }
 
-bool perf_sample_decode(const struct perf_event_attr *attr, unsigned cpu_mode, struct reader *in,
-			struct perf_record *out)
+bool perf_sample_decode(const struct arch *arch, const struct perf_event_attr *attr,
+			unsigned cpu_mode, struct reader *in, struct perf_record *out)
 {
 	struct raw_sample *sample = &out->event.sample;
 	bool in_user = cpu_mode == PERF_RECORD_MISC_USER;
@@ -219,7 +249,7 @@ bool perf_sample_decode(const struct perf_event_attr *attr, unsigned cpu_mode, s
 		reader_bytes(in, ((reader_u32(in) + UINT64_C(11)) & ~UINT64_C(7)) - 4);
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		read_branches(attr->branch_sample_type, in, sample);
-	bool has_regs = fields & PERF_SAMPLE_REGS_USER && read_user_regs(attr, in, out);
+	bool has_regs = fields & PERF_SAMPLE_REGS_USER && read_user_regs(arch, attr, in, out);
 	if (fields & PERF_SAMPLE_STACK_USER)
 		read_user_stack(in, &out->copy);
 	read_memory_access(attr, in, &sample->memory);

@@ -28,10 +28,11 @@ static bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size, __u6
 static const struct unwind_rule *rule_at(const struct mapping *mapping, uint64_t runtime_addr)
 {
 	static const struct unwind_rule no_rule = { .kind = UNWIND_NO_RULE };
-	const struct unwind_table *table = object_unwind_table(mapping->object);
+	uint64_t addr = mapping_object_address(mapping, runtime_addr);
+	const struct unwind_table *table = object_unwind_table(mapping->object, addr);
 
 	if (table)
-		return unwind_table_find(table, mapping_object_address(mapping, runtime_addr));
+		return unwind_table_find(table, addr);
 	return walker_lacks_file(mapping->object) ? NULL : &no_rule;
 }
 

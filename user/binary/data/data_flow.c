@@ -27,7 +27,6 @@ struct data_block {
 struct data_flow_graph {
 	struct data_machine machine;
 	const struct data_code *code;
-	const struct unwind_table *unwind;
 	struct binding *locals;
 	struct seed (*seeds)[CPU_REG_COUNT]; /* for each step */
 	struct data_block *blocks;
@@ -121,8 +120,9 @@ static void apply_seeds(const struct data_flow_graph *flow, uint32_t step, struc
 static void apply_unwind_rule(const struct data_flow_graph *flow, uint32_t step,
 			      struct data_state *state)
 {
-	const struct unwind_rule *rule =
-		flow->unwind ? unwind_table_find(flow->unwind, flow->code->steps[step].addr) : NULL;
+	uint64_t addr = flow->code->steps[step].addr;
+	const struct unwind_table *table = object_unwind_table(flow->machine.context->object, addr);
+	const struct unwind_rule *rule = table ? unwind_table_find(table, addr) : NULL;
 
 	if (rule && rule->kind == UNWIND_CFA && !(rule->flags & UNWIND_DEREF))
 		state->regs[rule->cfa_reg] = value_at(SPACE_FRAME, -(int64_t)rule->cfa_offset);
@@ -253,7 +253,6 @@ struct touched *data_flow_run(const struct data_context *context, const struct d
 	struct data_flow_graph flow = {
 		.machine.context = context,
 		.code = code,
-		.unwind = object_unwind_table(context->object),
 		.touched = xcalloc(arrlenu(code->steps), sizeof(struct touched)),
 	};
 	take_bindings(&flow, bindings);

@@ -50,7 +50,7 @@ struct data_step {
 	uint8_t action;	   /* enum step_action */
 	uint8_t dest;	   /* a register */
 	uint8_t source;	   /* a register, or enum step_source */
-	uint8_t flow;	   /* enum x86_flow */
+	uint8_t flow;	   /* enum code_flow */
 	uint8_t condition; /* of a conditional jump, for x86_step_may_go() */
 	bool is_narrow;	   /* the result is too short to be a pointer */
 	bool touches_data; /* saving registers and return addresses does not count */

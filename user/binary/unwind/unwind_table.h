@@ -9,6 +9,12 @@
 #include "base/memory.h"
 #include "bpf/unwind_rule.h"
 
+enum {
+	/* Code is compiled in aligned pieces of this many address bits, each when it is first
+	 * needed. */
+	UNWIND_PIECE_BITS = 15,
+};
+
 /* Holds from its address to the next row's. */
 struct unwind_row {
 	uint32_t offset; /* from the table's base */

@@ -1,6 +1,6 @@
 #include "binary/x86/x86.h"
 
-static enum x86_flow flow_of(const ZydisDecodedInstruction *decoded)
+static enum code_flow flow_of(const ZydisDecodedInstruction *decoded)
 {
 	bool is_direct = decoded->raw.imm[0].is_relative;
 

@@ -3,25 +3,13 @@
 
 #include <Zydis/Zydis.h>
 
-#include "base/memory.h"
+#include "binary/arch.h"
 #include "bpf/x86/registers.h"
-
-enum x86_flow {
-	FLOW_NEXT,
-	FLOW_CONDITIONAL,
-	FLOW_JUMP,
-	FLOW_INDIRECT_JUMP,
-	FLOW_CALL,
-	FLOW_INDIRECT_CALL,
-	FLOW_RETURN,
-	FLOW_SYSTEM, /* enters the kernel, and may come back */
-	FLOW_STOP,   /* never goes on */
-};
 
 struct x86_instruction {
 	uint64_t addr;
 	uint64_t target; /* of a direct jump or call */
-	enum x86_flow flow;
+	enum code_flow flow;
 	uint8_t length;
 	ZydisDecodedInstruction decoded;
 	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT]; /* hidden ones too */

@@ -198,7 +198,7 @@ static bool make_range(struct publisher *publisher, const struct mapping *mappin
 
 	*range = (struct code_range){ mapping->start, mapping->end, addr - object_addr,
 				      walker_lacks_file(object) ? TABLE_MISSING : TABLE_NONE, 0 };
-	if (!object_unwind_table(object))
+	if (!object_has_unwind_data(object))
 		return true;
 	if (!object_code_segment(object, object_addr, &segment) || segment.addr > object_addr)
 		return false;

@@ -91,7 +91,7 @@ static void deliver_perf_record(struct recorder *recorder, const struct perf_eve
 	struct perf_record record;
 	struct event *event = &record.event;
 
-	switch (perf_record_decode(attr, header, &record)) {
+	switch (perf_record_decode(arch_host(), attr, header, &record)) {
 	case RECORD_MMAP:
 		if (!record.mmap.is_executable || record.mmap.is_kernel)
 			break;

@@ -111,24 +111,19 @@ static void fill_part(struct rows_part *part, struct row_source *source, uint64_
 		part->rows[count] = part->rows[count - 1];
 }
 
-void row_upload_segment(struct row_upload *upload, struct object *object,
-			const struct code_segment *segment)
+static void upload_piece(struct row_upload *upload, struct object *object, uint64_t addr,
+			 uint64_t end)
 {
-	const struct unwind_table *table = object_unwind_table(object);
-	struct rows_key key = { table_id_of(object), 0, segment->addr >> PAGE_BITS };
-	uint32_t *is_done = idmap_slot(&upload->uploaded, idmap_pair(key.table, key.page));
-
-	if (*is_done != NO_ID || upload->is_full)
-		return;
-	*is_done = true;
+	static const struct unwind_table no_rows;
+	const struct unwind_table *table = object_unwind_table(object, addr) ?: &no_rows;
+	struct rows_key key = { .table = table_id_of(object) };
 
 	AUTO_FREE uint32_t *rule_ids = xcalloc(arrlenu(table->rules), sizeof(*rule_ids));
 	for (size_t i = 0; i < arrlenu(table->rules); i++)
 		rule_ids[i] = rule_id(upload, &table->rules[i]);
 
 	struct row_source source = { table, rule_ids, 0, 0 };
-	uint64_t addr = rounddown(segment->addr, PAGE_BYTES);
-	while (addr < segment->addr + segment->size && !upload->is_full) {
+	while (addr < end && !upload->is_full) {
 		struct rows_part *part = &upload->parts[upload->batched];
 
 		key.part = addr % PAGE_BYTES ? key.part + 1 : 0;
@@ -138,6 +133,23 @@ void row_upload_segment(struct row_upload *upload, struct object *object,
 		upload->keys[upload->batched++] = key;
 		if (upload->batched == BATCH_PARTS)
 			send_batch(upload);
+	}
+}
+
+void row_upload_segment(struct row_upload *upload, struct object *object,
+			const struct code_segment *segment)
+{
+	struct rows_key key = { table_id_of(object), 0, segment->addr >> PAGE_BITS };
+	uint32_t *is_done = idmap_slot(&upload->uploaded, idmap_pair(key.table, key.page));
+
+	if (*is_done != NO_ID || upload->is_full)
+		return;
+	*is_done = true;
+
+	uint64_t end = segment->addr + segment->size;
+	for (uint64_t addr = rounddown(segment->addr, PAGE_BYTES), next; addr < end; addr = next) {
+		next = MIN(end, ((addr >> UNWIND_PIECE_BITS) + 1) << UNWIND_PIECE_BITS);
+		upload_piece(upload, object, addr, next);
 	}
 	send_batch(upload);
 	if (upload->is_full)

@@ -143,13 +143,7 @@ static int take_sample(struct perf_data *session, uint32_t index, struct error *
 {
 	const struct perf_event_attr *attr = &session->header->events[index].attr;
 	struct raw_sample *sample = &session->record.event.sample;
-	uint16_t machine = session->info->machine;
 
-	/* Registers and unwind rules are understood for x86 only. */
-	if (machine && machine != EM_X86_64 && machine != EM_386) {
-		sample->copy = NULL;
-		sample->state = NULL;
-	}
 	if (attr->sample_type & PERF_SAMPLE_STACK_USER && !sample->copy &&
 	    sample->end == STACK_UNCHECKED && attr->exclude_callchain_user) {
 		sample->end = STACK_UNSUPPORTED;
@@ -193,7 +187,10 @@ static int take_record(void *context, uint32_t index, const struct perf_event_he
 	if (index == NO_ID)
 		return feed_sample(session, index, err);
 
-	switch (perf_record_decode(&session->header->events[index].attr, bytes, record)) {
+	uint16_t machine = session->info->machine;
+	const struct arch *arch = machine ? arch_for(machine) : arch_host();
+
+	switch (perf_record_decode(arch, &session->header->events[index].attr, bytes, record)) {
 	case RECORD_EVENT:
 		if (record->event.kind == EVENT_SAMPLE)
 			return take_sample(session, index, err);

@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "base/array.h"
+#include "binary/arch.h"
 
 enum feature {
 	FEATURE_BUILD_IDS = 2,
@@ -109,22 +110,31 @@ static void read_command_line(struct capture_info *info, struct reader in)
 		info->command = xstrdup(line + command_start);
 }
 
-static void read_architecture(struct capture_info *info, const char *name)
+/* A machine that has no table is still told apart, so that its code is not taken for another's. */
+static uint16_t machine_named(const char *name)
 {
 	static const struct {
 		const char *pattern;
 		uint16_t machine;
-	} machines[] = {
-		{ "x86_64", EM_X86_64 }, { "i?86", EM_386 },   { "aarch64", EM_AARCH64 },
-		{ "arm64", EM_AARCH64 }, { "arm*", EM_ARM },   { "riscv*", EM_RISCV },
-		{ "ppc64*", EM_PPC64 },	 { "mips*", EM_MIPS },
+	} others[] = {
+		{ "aarch64", EM_AARCH64 }, { "arm64", EM_AARCH64 }, { "arm*", EM_ARM },
+		{ "riscv*", EM_RISCV },	   { "ppc64*", EM_PPC64 },  { "mips*", EM_MIPS },
 	};
+	const struct arch *arch = arch_named(name);
 
+	if (arch)
+		return arch->machine;
+	for (size_t i = 0; i < ARRAY_SIZE(others); i++)
+		if (fnmatch(others[i].pattern, name, 0) == 0)
+			return others[i].machine;
+	return EM_NONE;
+}
+
+static void read_architecture(struct capture_info *info, const char *name)
+{
 	capture_info_add_fact(info, "architecture", name);
-	for (size_t i = 0; name && !info->machine && i < ARRAY_SIZE(machines); i++) {
-		if (fnmatch(machines[i].pattern, name, 0) == 0)
-			info->machine = machines[i].machine;
-	}
+	if (name && !info->machine)
+		info->machine = machine_named(name);
 }
 
 static void read_version(struct capture_info *info, const char *version)
