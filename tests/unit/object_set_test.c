@@ -210,6 +210,75 @@ static void short_processes_leave_nothing_behind(void **state UNUSED)
 	assert_int_equal(open_descriptors(), descriptors);
 }
 
+static size_t close_unowned(struct object_set *set)
+{
+	size_t count = 0;
+
+	for (struct object *object; (object = object_set_next_unowned(set)); count++)
+		object_set_close(set, object);
+	return count;
+}
+
+static void a_deleted_file_is_closed_with_its_last_owner(void **state UNUSED)
+{
+	AUTO(fixture) *fixture = fixture_new();
+	int descriptors = open_descriptors();
+	struct object *object = object_set_live_file(fixture->set, &fixture->mapping);
+	struct object_info first = *object_info(object);
+
+	object_hold(object);
+	assert_int_equal(unlink(fixture->path), 0);
+	assert_int_equal(object_burden(object), BURDEN_FILE);
+	assert_int_equal(close_unowned(fixture->set), 0);
+	assert_string_equal(name_of(object, probe), "probe");
+
+	object_release(object);
+	assert_int_equal(close_unowned(fixture->set), 1);
+	object_set_note_exit(fixture->set, getpid());
+	assert_int_equal(open_descriptors(), descriptors);
+
+	const struct object_info *next =
+		object_info(object_set_live_file(fixture->set, &fixture->mapping));
+	assert_true(next->is_missing);
+	assert_int_equal(next->index, first.index);
+	assert_int_not_equal(next->serial, first.serial);
+}
+
+static void a_few_files_that_still_exist_linger_for_a_moment(void **state UNUSED)
+{
+	enum {
+		FILES = 200
+	};
+	AUTO(fixture) *fixture = fixture_new();
+
+	for (int i = 0; i < FILES; i++) {
+		AUTO_FREE char *path = xasprintf("%s%d", fixture->path, i);
+
+		assert_int_equal(link(fixture->path, path), 0);
+		fixture->mapping.path = path;
+		assert_false(object_info(object_set_live_file(fixture->set, &fixture->mapping))
+				     ->is_missing);
+	}
+
+	size_t at_once = close_unowned(fixture->set);
+	assert_in_range(at_once, FILES - 64, FILES - 1);
+	usleep(500000);
+	assert_int_equal(at_once + close_unowned(fixture->set), FILES);
+}
+
+static void generated_code_goes_with_its_process(void **state UNUSED)
+{
+	AUTO(object_set) *set = object_set_new(&(struct object_search){ 0 });
+
+	for (int i = 0; i < 10; i++) {
+		object_set_live_jit(set, getpid(), getpid());
+		assert_int_equal(close_unowned(set), 0);
+		(i % 2 ? object_set_note_exit : object_set_note_exec)(set, getpid());
+		assert_int_equal(close_unowned(set), 1);
+	}
+	assert_int_equal(object_set_count(set), 1);
+}
+
 static void another_machines_recording_gets_none_of_our_names(void **state UNUSED)
 {
 	AUTO(fixture) *fixture = fixture_new();
@@ -282,6 +351,9 @@ int main(void)
 		cmocka_unit_test(names_a_bpf_program_only_while_it_is_loaded),
 		cmocka_unit_test(finds_the_file_of_a_child_that_is_gone),
 		cmocka_unit_test(short_processes_leave_nothing_behind),
+		cmocka_unit_test(a_deleted_file_is_closed_with_its_last_owner),
+		cmocka_unit_test(a_few_files_that_still_exist_linger_for_a_moment),
+		cmocka_unit_test(generated_code_goes_with_its_process),
 		cmocka_unit_test(another_machines_recording_gets_none_of_our_names),
 	};
 

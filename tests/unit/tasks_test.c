@@ -9,12 +9,27 @@
 #include <cmocka.h>
 
 #include "base/clock.h"
+#include "binary/object_set.h"
 
 enum {
 	PROCESSES = 8,
 	THREADS = 4,
 	MINUTE_S = 60,
 };
+
+static struct object_set *objects;
+
+static int set_up(void **state UNUSED)
+{
+	objects = object_set_new(&(struct object_search){ 0 });
+	return 0;
+}
+
+static int tear_down(void **state UNUSED)
+{
+	object_set_free(objects);
+	return 0;
+}
 
 static struct task_id id_of(int process, int thread)
 {
@@ -24,7 +39,8 @@ static struct task_id id_of(int process, int thread)
 /* Each space has one mapping, whose offset tells which space it is. */
 static void mark_space(struct tasks *tasks, pid_t pid, uint64_t mark)
 {
-	address_space_insert(tasks_space(tasks, pid), &(struct mapping){ 0, 1, mark, NULL });
+	address_space_insert(tasks_space(tasks, pid),
+			     &(struct mapping){ 0, 1, mark, object_set_unknown(objects) });
 }
 
 static uint64_t mark_of(struct tasks *tasks, pid_t pid)
@@ -108,9 +124,28 @@ static void an_exited_process_is_kept_for_a_while(void **state UNUSED)
 	assert_string_equal(tasks_comm(tasks, id), "a name that is ");
 	assert_int_equal(mark_of(tasks, id.pid), 7);
 
+	tasks_expire(tasks, NS_PER_SECOND + 100 * NS_PER_MS);
+	assert_string_equal(tasks_comm(tasks, id), "a name that is ");
+	assert_int_equal(mark_of(tasks, id.pid), 0);
+
 	tasks_exit(tasks, id_of(2, 0), MINUTE_S * NS_PER_SECOND);
 	assert_false(tasks_has_process(tasks, id.pid));
 	assert_null(tasks_comm(tasks, id));
+}
+
+static void mappings_last_until_after_the_last_threads_exit(void **state UNUSED)
+{
+	AUTO(tasks) *tasks = tasks_new();
+	struct task_id first = id_of(0, 0), second = id_of(0, 1);
+
+	mark_space(tasks, first.pid, 7);
+	tasks_fork(tasks, first, second);
+	tasks_exit(tasks, first, NS_PER_SECOND);
+	tasks_exit(tasks, second, NS_PER_SECOND + 40 * NS_PER_MS);
+	tasks_expire(tasks, NS_PER_SECOND + 60 * NS_PER_MS);
+	assert_int_equal(mark_of(tasks, first.pid), 7);
+	tasks_expire(tasks, NS_PER_SECOND + 100 * NS_PER_MS);
+	assert_int_equal(mark_of(tasks, first.pid), 0);
 }
 
 static void an_unknown_thread_has_its_process_name(void **state UNUSED)
@@ -127,8 +162,9 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(live_tasks_match_the_model),
 		cmocka_unit_test(an_exited_process_is_kept_for_a_while),
+		cmocka_unit_test(mappings_last_until_after_the_last_threads_exit),
 		cmocka_unit_test(an_unknown_thread_has_its_process_name),
 	};
 
-	return cmocka_run_group_tests(tests, NULL, NULL);
+	return cmocka_run_group_tests(tests, set_up, tear_down);
 }

@@ -52,13 +52,26 @@ void file_access_free(struct file_access *access)
 	free(access);
 }
 
+bool file_access_shares_root(const struct file_access *a, const struct file_access *b)
+{
+	return a->root.stx_mnt_id == b->root.stx_mnt_id && a->root.stx_ino == b->root.stx_ino;
+}
+
+bool file_access_shares_mount(const struct file_access *access, int fd)
+{
+	struct statx status;
+
+	return statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, STATX_MNT_ID, &status) == 0 &&
+	       status.stx_mnt_id == access->root.stx_mnt_id;
+}
+
 bool file_access_equals(const struct file_access *a, const struct file_access *b)
 {
 	size_t groups = arrlenu(a->who.groups);
 
-	return a->root.stx_mnt_id == b->root.stx_mnt_id && a->root.stx_ino == b->root.stx_ino &&
-	       a->has_identity == b->has_identity && a->who.uid == b->who.uid &&
-	       a->who.gid == b->who.gid && groups == arrlenu(b->who.groups) &&
+	return file_access_shares_root(a, b) && a->has_identity == b->has_identity &&
+	       a->who.uid == b->who.uid && a->who.gid == b->who.gid &&
+	       groups == arrlenu(b->who.groups) &&
 	       (!groups || memcmp(a->who.groups, b->who.groups, groups * sizeof(gid_t)) == 0);
 }
 

@@ -18,6 +18,10 @@ void file_access_free(struct file_access *access);
 DEFINE_AUTO(file_access)
 
 bool file_access_equals(const struct file_access *a, const struct file_access *b);
+bool file_access_shares_root(const struct file_access *a, const struct file_access *b);
+
+/* Whether an open file lies on the mount that holds the root. */
+bool file_access_shares_mount(const struct file_access *access, int fd);
 
 /* Opens a regular file for reading; neither links nor ".." lead out of the root. Or -1. */
 int file_access_open(const struct file_access *access, const char *path);

@@ -14,16 +14,73 @@ enum {
 	HUGE_PAGE_BYTES = 2 << 20
 };
 
+/* Unrelated processes mostly have the same root and rights, and share one descriptor for them. */
+struct shared_view {
+	struct file_access *access;
+	size_t process_count;
+};
+
 struct known_process {
 	pid_t pid;
-	struct file_access *access; /* the last that it or an ancestor was seen to have */
+	struct file_access *access; /* the last view that it or an ancestor was seen to have */
 	bool is_seen;		    /* /proc has been asked since its fork or exec */
 
+	/* The process is an owner of both objects. */
 	struct object *jit;
 	bool is_program_sought;
 	struct object *program;
 	uint64_t program_bias; /* runtime address less object address */
 };
+
+static struct shared_view *find_view(const struct object_set *set, const struct file_access *access)
+{
+	array_for_each(view, set->views)
+		if (file_access_equals(view->access, access))
+			return view;
+	return NULL;
+}
+
+/* Returns the copy of the view that the set's processes share. */
+static struct file_access *join_view(struct object_set *set, struct file_access *access)
+{
+	struct shared_view *view = find_view(set, access);
+
+	if (!view) {
+		view = arraddnptr(set->views, 1);
+		*view = (struct shared_view){ file_access_share(access), 0 };
+	}
+	view->process_count++;
+	return view->access;
+}
+
+static void leave_view(struct object_set *set, const struct file_access *access)
+{
+	struct shared_view *view = find_view(set, access);
+
+	if (--view->process_count)
+		return;
+	file_access_free(view->access);
+	arrdelswap(set->views, view - set->views);
+}
+
+static void change_view(struct object_set *set, struct known_process *known,
+			struct file_access *access)
+{
+	struct file_access *joined = join_view(set, access);
+
+	leave_view(set, known->access);
+	known->access = joined;
+}
+
+bool live_objects_is_deserted(const struct object_set *set, const struct file_access *access)
+{
+	if (file_access_shares_root(access, set->places.own))
+		return false;
+	array_for_each(view, set->views)
+		if (file_access_shares_root(access, view->access))
+			return false;
+	return true;
+}
 
 /* Valid until a process is added or removed. */
 static struct known_process *known_process(struct object_set *set, pid_t pid)
@@ -31,20 +88,12 @@ static struct known_process *known_process(struct object_set *set, pid_t pid)
 	uint32_t *index = idmap_slot(&set->process_by_pid, pid);
 
 	if (*index == NO_ID) {
-		struct known_process process = { pid,
-						 .access = file_access_share(set->places.own) };
+		struct known_process process = { pid, .access = join_view(set, set->places.own) };
 
 		*index = arrlenu(set->processes);
 		arrput(set->processes, process);
 	}
 	return &set->processes[*index];
-}
-
-static void replace_access(struct file_access **owner, struct file_access *access)
-{
-	file_access_share(access);
-	file_access_free(*owner);
-	*owner = access;
 }
 
 /* Brings what is known up to date, if the process is still there. */
@@ -53,13 +102,8 @@ static struct live_process *look_at(struct object_set *set, struct known_process
 	struct live_process *process = live_process_open(known->pid, tid);
 
 	known->is_seen = true;
-	if (!process || file_access_equals(process->access, known->access))
-		return process;
-
-	/* Unrelated processes mostly have the same view, and can share one descriptor. */
-	if (!set->last_access || !file_access_equals(process->access, set->last_access))
-		replace_access(&set->last_access, process->access);
-	replace_access(&known->access, set->last_access);
+	if (process)
+		change_view(set, known, process->access);
 	return process;
 }
 
@@ -74,6 +118,10 @@ static bool is_answer_current(struct object_entry *entry, const struct live_file
 		return entry->checked_pid == file->pid;
 	if (!found)
 		return true;
+
+	/* The next container to map the file must not keep the last one's root in use. */
+	if (live_objects_is_deserted(entry->object->set, entry->object->body.access))
+		return false;
 
 	/* An inode may now hold another program. A build id only may have moved to a new file. */
 	uint64_t now_ns = clock_now_ns();
@@ -108,9 +156,16 @@ static void answer(struct object_set *set, struct object_entry *entry, const str
 
 	entry->checked_pid = file->pid;
 	entry->checked_ns = clock_now_ns();
-	if (found || !entry->object || !entry->object->info.is_missing)
-		entry->object = object_set_add_file(set, path, found, access, &file->build_id);
 	entry->is_final |= found != NULL;
+	if (!found && entry->object && entry->object->info.is_missing)
+		return;
+
+	/* The last answer stays open for as long as it has owners. */
+	if (entry->object)
+		entry->object->entry = NULL;
+	entry->object = object_set_add_file(set, path, found, access, &file->build_id);
+	entry->object->entry = entry;
+	object_release(entry->object);
 }
 
 struct object *object_set_live_file(struct object_set *set, const struct live_file *file)
@@ -148,13 +203,14 @@ static void find_program(struct object_set *set, struct known_process *known, pi
 
 	/* Mappings are known by one or the other; the one that is in use gives the same object. */
 	struct object_key key = { .build_id = program->build_id, .origin = ORIGIN_LIVE_FILE };
-	if (object_set_entry(set, &key, path)->object)
+	if (object_set_find_entry(set, &key, path))
 		file.build_id = program->build_id;
 	file.path = path;
 	file.device = program->status.st_dev;
 	file.inode = program->status.st_ino;
 	known->program_bias = entry - program->layout.header.e_entry;
 	known->program = object_set_live_file(set, &file);
+	object_hold(known->program);
 }
 
 struct object *object_set_live_moved_text(struct object_set *set, const struct live_file *file,
@@ -214,15 +270,19 @@ void object_set_note_fork(struct object_set *set, pid_t parent, pid_t child)
 		live_process_free(look_at(set, known, parent));
 
 	struct file_access *access = known->access;
-	replace_access(&known_process(set, child)->access, access);
+	change_view(set, known_process(set, child), access);
 }
 
 void object_set_note_exec(struct object_set *set, pid_t pid)
 {
 	struct known_process *known = known_process(set, pid);
 
-	if (known->jit)
+	if (known->jit) {
 		perf_map_close(known->jit->body.self);
+		object_release(known->jit);
+	}
+	if (known->program)
+		object_release(known->program);
 	*known = (struct known_process){ pid, .access = known->access };
 }
 
@@ -233,7 +293,7 @@ void object_set_note_exit(struct object_set *set, pid_t pid)
 	if (index == NO_ID)
 		return;
 	object_set_note_exec(set, pid);
-	file_access_free(set->processes[index].access);
+	leave_view(set, set->processes[index].access);
 	*idmap_slot(&set->process_by_pid, arrlast(set->processes).pid) = index;
 	idmap_remove(&set->process_by_pid, pid);
 	arrdelswap(set->processes, index);
@@ -241,9 +301,9 @@ void object_set_note_exit(struct object_set *set, pid_t pid)
 
 void live_objects_clear(struct object_set *set)
 {
-	array_for_each(process, set->processes)
-		file_access_free(process->access);
+	array_for_each(view, set->views)
+		file_access_free(view->access);
+	arrfree(set->views);
 	arrfree(set->processes);
 	idmap_clear(&set->process_by_pid);
-	file_access_free(set->last_access);
 }

@@ -21,7 +21,7 @@ static void describe_file(struct object_info *info, const struct elf_file *file)
 			file->status.st_mtime * NS_PER_SECOND + file->status.st_mtim.tv_nsec;
 }
 
-struct object *object_new(uint32_t index, const char *path, const struct object_body *body)
+struct object *object_new(const char *path, const struct object_body *body)
 {
 	static const struct object_operations know_nothing = { 0 };
 	struct object *object = NEW(struct object);
@@ -32,7 +32,6 @@ struct object *object_new(uint32_t index, const char *path, const struct object_
 	if (body->access)
 		file_access_share(body->access);
 
-	info->index = index;
 	info->kind = body->kind;
 	info->path = xstrdup(path);
 	info->name = *basename(info->path) ? basename(info->path) : info->path;
@@ -56,16 +55,6 @@ void object_free(struct object *object)
 const struct object_info *object_info(const struct object *object)
 {
 	return &object->info;
-}
-
-void object_hold(struct object *object)
-{
-	object->owners++;
-}
-
-void object_release(struct object *object)
-{
-	object->owners--;
 }
 
 uint64_t object_address(const struct object *object, uint64_t file_offset)

@@ -1,14 +1,14 @@
 /*
  * One body of code: an ELF file, the kernel, a module, or a process's generated code. Objects are
- * found through, and owned by, a struct object_set. Each part is read when first asked for. What
- * cannot be read is simply not known, so nothing here fails. Names last as long as the set. Only
- * one thread may use a set and its objects at a time.
+ * found through a struct object_set, which also says how long they live. Each part is read when
+ * first asked for. What cannot be read is simply not known, so nothing here fails. Names last as
+ * long as their object. Only one thread may use a set and its objects at a time.
  *
  * An "object address" names code wherever it was loaded:
  *   an ELF file that is at hand    its virtual address, as objdump prints it
  *   a file that is missing         the file offset
- *   the kernel, a module           the offset from _text, or from the module's or BPF program's
- * start generated code                 the runtime address
+ *   the kernel, a module           the offset from _text, or from the module's or program's start
+ *   generated code                 the runtime address
  */
 #pragma once
 
@@ -16,7 +16,8 @@
 #include "profile/terms.h"
 
 struct object_info {
-	uint32_t index; /* in its set, counting from 0 */
+	uint32_t index;	 /* in its set, counting from 0; goes to another once this one is closed */
+	uint32_t serial; /* tells it from every other object that its set has had */
 	enum object_kind kind;
 	const char *path; /* as its process saw it, or a name in brackets */
 	const char *name; /* the path's last part */
@@ -40,6 +41,7 @@ struct source_frame {
 };
 
 struct object;
+struct stat;
 struct unwind_table;
 struct Dwarf;
 struct dwarf_function;
@@ -49,6 +51,17 @@ const struct object_info *object_info(const struct object *object);
 /* Whoever keeps an object beyond the sample that named it must be one of its owners meanwhile. */
 void object_hold(struct object *object);
 void object_release(struct object *object);
+
+/* What we may be keeping from being freed or unmounted, by having an object open. */
+enum object_burden {
+	BURDEN_NONE,
+	BURDEN_FILE, /* the file, which is deleted or has a mount of its own */
+	BURDEN_ROOT, /* the root that it was found under, which no process has any more */
+};
+enum object_burden object_burden(const struct object *object);
+
+/* Whether the object was read from the very file that `status` describes. */
+bool object_is_file(const struct object *object, const struct stat *status);
 
 /* The object address of what is mapped from `file_offset`. Cheap enough to call for each frame. */
 uint64_t object_address(const struct object *object, uint64_t file_offset);

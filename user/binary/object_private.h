@@ -33,8 +33,15 @@ struct object_body {
 struct object {
 	struct object_info info;
 	struct object_body body;
+
+	/* The rest is the set's. */
+	struct object_set *set;
+	struct object_entry *entry; /* whose answer it is; or NULL */
 	uint32_t owners;
+	bool is_listed_unowned;
+	uint64_t unowned_ns;	/* when it last lost its last owner */
+	uint64_t next_check_ns; /* of whether its file has been deleted since */
 };
 
-struct object *object_new(uint32_t index, const char *path, const struct object_body *body);
+struct object *object_new(const char *path, const struct object_body *body);
 void object_free(struct object *object);

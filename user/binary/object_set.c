@@ -2,6 +2,7 @@
 #include "binary/object_set_private.h"
 
 #include <errno.h>
+#include <search.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <time.h>
@@ -21,7 +22,6 @@ struct object_set *object_set_new(const struct object_search *search)
 {
 	struct object_set *set = NEW(struct object_set);
 
-	set->keys = intern_new();
 	set->start_time = time(NULL);
 	set->places.own = file_access_at("/", search->user);
 	if (file_access_open(set->places.own, "") < 0 && (errno == ENOSYS || errno == EPERM))
@@ -40,12 +40,13 @@ void object_set_free(struct object_set *set)
 		return;
 	live_objects_clear(set);
 	array_for_each(object, set->objects)
-		object_free(*object);
+		if (*object)
+			object_free(*object);
 	kernel_objects_clear(set);
 	arrfree(set->objects);
-	intern_free(set->keys);
-	arrfree(set->entries);
-	arrfree(set->key_buffer);
+	arrfree(set->free_indexes);
+	arrfree(set->unowned);
+	tdestroy(set->entries, free);
 	file_access_free(set->recorded);
 	file_access_free(set->places.own);
 	free(set->places.build_id_cache);
@@ -58,27 +59,64 @@ uint32_t object_set_count(const struct object_set *set)
 	return arrlenu(set->objects);
 }
 
+struct object *object_set_at(const struct object_set *set, uint32_t index)
+{
+	return set->objects[index];
+}
+
+static int compare_entries(const void *left, const void *right)
+{
+	const struct object_entry *a = left, *b = right;
+
+	return memcmp(&a->key, &b->key, sizeof(a->key)) ?: strcmp(a->path, b->path);
+}
+
+struct object_entry *object_set_find_entry(struct object_set *set, const struct object_key *key,
+					   const char *path)
+{
+	struct object_entry wanted = { .key = *key, .path = path };
+	struct object_entry **found = tfind(&wanted, &set->entries, compare_entries);
+
+	return found ? *found : NULL;
+}
+
 struct object_entry *object_set_entry(struct object_set *set, const struct object_key *key,
 				      const char *path)
 {
+	struct object_entry *entry = object_set_find_entry(set, key, path);
 	size_t path_size = strlen(path) + 1;
 
-	arrsetlen(set->key_buffer, sizeof(*key) + path_size);
-	memcpy(mempcpy(set->key_buffer, key, sizeof(*key)), path, path_size);
-
-	uint32_t id = intern_bytes(set->keys, set->key_buffer, arrlenu(set->key_buffer));
-	if (id == arrlenu(set->entries))
-		arrput(set->entries, (struct object_entry){ 0 });
-	return &set->entries[id];
+	if (entry)
+		return entry;
+	entry = xmalloc(sizeof(*entry) + path_size);
+	*entry = (struct object_entry){ .key = *key, .path = memcpy(entry + 1, path, path_size) };
+	if (!tsearch(entry, &set->entries, compare_entries))
+		abort(); /* only for want of memory */
+	return entry;
 }
 
 struct object *object_set_add(struct object_set *set, const char *path,
 			      const struct object_body *body)
 {
-	struct object *object = object_new(arrlenu(set->objects), path, body);
+	struct object *object = object_new(path, body);
 
-	arrput(set->objects, object);
-	return object;
+	object->set = set;
+	object->owners = 1;
+	object->info.serial = ++set->last_serial;
+	object->info.index = arrlenu(set->free_indexes) ? arrpop(set->free_indexes)
+							: arraddnindex(set->objects, 1);
+	return set->objects[object->info.index] = object;
+}
+
+void object_set_close(struct object_set *set, struct object *object)
+{
+	if (object->entry) {
+		tdelete(object->entry, &set->entries, compare_entries);
+		free(object->entry);
+	}
+	set->objects[object->info.index] = NULL;
+	arrput(set->free_indexes, object->info.index);
+	object_free(object);
 }
 
 struct object *object_set_unknown(struct object_set *set)

@@ -1,7 +1,19 @@
 /*
- * Finds the file behind a mapping, makes sure that it is the right one, and owns the resulting
+ * Finds the file behind a mapping, makes sure that it is the right one, and keeps the resulting
  * objects. Asking twice for the same code gives the same object, quickly. A look-up never returns
  * NULL: an object whose file cannot be found is marked missing and has no names.
+ *
+ * An open object keeps its file's disk space in use and its file system mounted. So the objects of
+ * live processes have owners, which are mostly mappings, and are closed soon after the last has
+ * gone. That never happens behind anyone's back. The set's user asks for each such object, lets all
+ * who know it take what they need, and only then closes it:
+ *
+ *	while ((object = object_set_next_unowned(set))) {
+ *		... finish with the object, and forget its address and its index ...
+ *		object_set_close(set, object);
+ *	}
+ *
+ * The kernel's objects, the unknown one and those of a recording are owned by the set itself.
  */
 #pragma once
 
@@ -33,7 +45,19 @@ struct object_set *object_set_new(const struct object_search *search);
 void object_set_free(struct object_set *set);
 DEFINE_AUTO(object_set)
 
+/* Every index is below the count. Where no object has the index now, the result is NULL. */
 uint32_t object_set_count(const struct object_set *set);
+struct object *object_set_at(const struct object_set *set, uint32_t index);
+
+/*
+ * An object that has no owner and is due to be closed, or NULL. A deleted file is due at once. A
+ * few of those that still exist are kept for a moment, in case they are mapped again.
+ */
+struct object *object_set_next_unowned(struct object_set *set);
+
+/* Must follow each such result, before the set is asked for anything else. */
+void object_set_close(struct object_set *set, struct object *object);
+
 struct object *object_set_unknown(struct object_set *set);
 
 /* Opens the file now, since it may be gone later. */

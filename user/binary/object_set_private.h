@@ -22,8 +22,10 @@ enum object_origin {
 	ORIGIN_RECORDED_KERNEL,
 };
 
-/* The answer to a look-up. */
+/* A look-up and its answer. It lasts until the object that answers it is closed. */
 struct object_entry {
+	struct object_key key;
+	const char *path;
 	struct object *object; /* NULL until it has been looked for */
 	uint64_t checked_ns;
 	pid_t checked_pid;
@@ -31,11 +33,12 @@ struct object_entry {
 };
 
 struct object_set {
-	struct object **objects;
+	struct object **objects; /* by index, with NULL where one was closed */
+	uint32_t *free_indexes;
+	uint32_t last_serial;
+	struct object **unowned; /* oldest first; some may have found a new owner since */
 	struct object *unknown;
-	struct intern *keys; /* whose ids are the entries' indexes */
-	struct object_entry *entries;
-	char *key_buffer;
+	void *entries; /* a tree for tsearch() */
 	bool has_too_many_files;
 	time_t start_time;
 
@@ -45,15 +48,20 @@ struct object_set {
 
 	struct known_process *processes; /* growable array, without gaps */
 	struct idmap process_by_pid;
-	struct file_access *last_access;
+	struct shared_view *views; /* growable array of those that the processes have */
 
 	struct kernel_state *kernel;
 };
 
-/* Valid until the next call. */
+/* NULL if that has not been asked for. */
+struct object_entry *object_set_find_entry(struct object_set *set, const struct object_key *key,
+					   const char *path);
+
+/* Makes the entry if need be. The caller must then see that it has an object. */
 struct object_entry *object_set_entry(struct object_set *set, const struct object_key *key,
 				      const char *path);
 
+/* Each new object starts with one owner. That is the set, unless its maker releases it. */
 struct object *object_set_add(struct object_set *set, const char *path,
 			      const struct object_body *body);
 
@@ -63,6 +71,9 @@ struct object *object_set_add_file(struct object_set *set, const char *path, str
 
 struct perf_map;
 struct object *object_set_add_jit(struct object_set *set, pid_t pid, struct perf_map *map);
+
+/* Whether the view's root is neither ours nor that of any process that is still known. */
+bool live_objects_is_deserted(const struct object_set *set, const struct file_access *access);
 
 void live_objects_clear(struct object_set *set);
 void kernel_objects_clear(struct object_set *set);

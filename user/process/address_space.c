@@ -1,7 +1,8 @@
 /*
  * A B+ tree keyed by each mapping's end. Nodes are counted references: a copy shares the root, and
  * a change copies only the shared nodes on its path. Nodes split when full and go when empty, so
- * the height is logarithmic in the number of insertions.
+ * the height is logarithmic in the number of insertions. Each entry of a leaf is one owner of its
+ * object, however many address spaces share the leaf, so a fork need not visit the mappings.
  */
 #include "process/address_space.h"
 
@@ -60,8 +61,12 @@ static void node_release(struct mapping_node *root)
 
 		if (--node->references)
 			continue;
-		for (size_t i = 0; !node->is_leaf && i < node->count; i++)
-			pending[count++] = node->entries[i].child;
+		for (size_t i = 0; i < node->count; i++) {
+			if (node->is_leaf)
+				object_release(node->entries[i].mapping.object);
+			else
+				pending[count++] = node->entries[i].child;
+		}
 		free(node);
 	}
 }
@@ -76,8 +81,12 @@ static struct mapping_node *node_unshare(struct mapping_node **link)
 	node->references--;
 	node = *link = memory_copy(node, sizeof(*node));
 	node->references = 1;
-	for (size_t i = 0; !node->is_leaf && i < node->count; i++)
-		node->entries[i].child->references++;
+	for (size_t i = 0; i < node->count; i++) {
+		if (node->is_leaf)
+			object_hold(node->entries[i].mapping.object);
+		else
+			node->entries[i].child->references++;
+	}
 	return node;
 }
 
@@ -202,6 +211,10 @@ static void leaf_splice(struct mapping_node *leaf, const struct mapping *added, 
 		pieces[count].file_offset += added->end - pieces[count].start;
 		pieces[count++].start = added->end;
 	}
+	for (size_t i = 0; i < count; i++)
+		object_hold(pieces[i].object);
+	for (size_t i = first; i < last; i++)
+		object_release(leaf->entries[i].mapping.object);
 	move_entries(leaf, first + count, leaf, last);
 	for (size_t i = 0; i < count; i++) {
 		leaf->ends[first + i] = pieces[i].end;

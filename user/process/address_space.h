@@ -1,6 +1,7 @@
 /*
  * The executable mappings of one process, always sorted and never overlapping. A copy shares its
- * memory with the original until one of them changes.
+ * memory with the original until one of them changes. An address space is an owner of the objects
+ * that it maps, and so must be freed before their set.
  */
 #pragma once
 

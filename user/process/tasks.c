@@ -7,7 +7,10 @@
 #include "base/clock.h"
 #include "base/idmap.h"
 
-/* Tearing down a large address space, which follows the exit record, can take seconds. */
+/* A task's user stack is still walked for a moment after its exit record. */
+#define MAPPED_AFTER_EXIT_NS (50 * NS_PER_MS)
+
+/* Tearing down a large address space, which comes next, can take seconds. */
 #define KEPT_AFTER_EXIT_NS (5 * NS_PER_SECOND)
 
 struct comm {
@@ -27,6 +30,7 @@ struct process {
 	struct comm comm; /* the main thread's, which the others may outlive */
 	khash_t(threads) * threads;
 	uint32_t live_count;
+	uint64_t last_exit_serial;
 };
 
 KHASH_MAP_INIT_INT(processes, struct process)
@@ -38,8 +42,8 @@ struct exit {
 
 struct tasks {
 	khash_t(processes) * processes;
-	struct exit *exits; /* growable array, oldest first */
-	size_t expired_count;
+	struct exit *exits;		      /* growable array, oldest first */
+	size_t unmapped_count, expired_count; /* of the exits, from the oldest on */
 	uint64_t last_serial;
 };
 
@@ -114,6 +118,17 @@ static struct comm comm_of(const char *text)
 	return comm;
 }
 
+/* If this was the last exit from its process, the files that it mapped can be let go of. */
+static void unmap_process(struct tasks *tasks, const struct exit *exit)
+{
+	struct process *process = find_process(tasks, exit->id.pid);
+
+	if (!process || process->live_count || process->last_exit_serial != exit->serial)
+		return;
+	address_space_free(process->space);
+	process->space = address_space_new();
+}
+
 static void forget_task(struct tasks *tasks, const struct exit *exit)
 {
 	struct process *process = find_process(tasks, exit->id.pid);
@@ -128,15 +143,23 @@ static void forget_task(struct tasks *tasks, const struct exit *exit)
 	kh_del(processes, tasks->processes, kh_get(processes, tasks->processes, exit->id.pid));
 }
 
+static bool is_older(const struct tasks *tasks, size_t exit, uint64_t age_ns, uint64_t now_ns)
+{
+	return exit < arrlenu(tasks->exits) && now_ns > age_ns &&
+	       tasks->exits[exit].time_ns < now_ns - age_ns;
+}
+
 void tasks_expire(struct tasks *tasks, uint64_t now_ns)
 {
-	while (tasks->expired_count < arrlenu(tasks->exits) &&
-	       tasks->exits[tasks->expired_count].time_ns + KEPT_AFTER_EXIT_NS < now_ns)
+	while (is_older(tasks, tasks->unmapped_count, MAPPED_AFTER_EXIT_NS, now_ns))
+		unmap_process(tasks, &tasks->exits[tasks->unmapped_count++]);
+	while (is_older(tasks, tasks->expired_count, KEPT_AFTER_EXIT_NS, now_ns))
 		forget_task(tasks, &tasks->exits[tasks->expired_count++]);
 
 	/* Moving the queue only when most of it is spent keeps the cost per exit constant. */
 	if (tasks->expired_count > arrlenu(tasks->exits) / 2) {
 		arrdeln(tasks->exits, 0, tasks->expired_count);
+		tasks->unmapped_count -= tasks->expired_count;
 		tasks->expired_count = 0;
 	}
 }
@@ -237,7 +260,7 @@ bool tasks_exit(struct tasks *tasks, struct task_id id, uint64_t time_ns)
 
 	if (thread->exit_serial)
 		return false;
-	thread->exit_serial = ++tasks->last_serial;
+	thread->exit_serial = process->last_exit_serial = ++tasks->last_serial;
 	arrput(tasks->exits, ((struct exit){ id, time_ns, thread->exit_serial }));
 	return --process->live_count == 0;
 }

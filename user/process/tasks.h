@@ -1,7 +1,8 @@
 /*
  * The processes and threads of a recording as they are at one moment: their names and address
- * spaces. An exited task is kept for a while, since it is still sampled as it is torn down, and is
- * then dropped, so that memory follows the number of live tasks.
+ * spaces. An exited task is still sampled as it is torn down. So a process keeps its mappings for a
+ * moment after its last exit, and a task keeps its name for some seconds. Then they are dropped, so
+ * that memory and open files follow the live tasks.
  */
 #pragma once
 
@@ -26,7 +27,7 @@ DEFINE_AUTO(tasks)
 bool tasks_has_process(const struct tasks *tasks, pid_t pid);
 bool tasks_has_live_thread(const struct tasks *tasks, pid_t pid);
 
-/* An empty one is made for a process not seen before. Valid until the next fork, exec or exit. */
+/* An empty one is made for a process not seen before. Valid until a fork, exec, exit or expiry. */
 struct address_space *tasks_space(struct tasks *tasks, pid_t pid);
 
 /* The thread's name, else its process's, else NULL. Valid until the next change to the tasks. */
