@@ -1,9 +1,8 @@
+#include "capture/engine.h"
 #include "capture/perf_data/perf_data.h"
 
-static void check_sample(void *context, const struct resolved_sample *sample)
+static void check_sample(const struct capture_info *info, const struct resolved_sample *sample)
 {
-	const struct capture_info *info = context;
-
 	if (!sample->depth || sample->depth > MAX_STACK_DEPTH ||
 	    !info->events[sample->event->sample.event].name)
 		abort();
@@ -20,8 +19,15 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const struct file_bytes file = { .data = data, .size = size };
 	AUTO(object_set) *objects = object_set_new(&search);
 	AUTO_CAPTURE_INFO struct capture_info info = { 0 };
+	AUTO(perf_data) *recording = NULL;
 	struct error err;
 
-	perf_data_read(&file, objects, (struct sample_sink){ check_sample, &info }, &info, &err);
+	if (perf_data_open(&file, objects, &info, &recording, &err) < 0)
+		return 0;
+
+	AUTO(engine) *engine = engine_new(perf_data_source(recording), objects);
+	for (const struct resolved_sample *sample; (sample = engine_next(engine));)
+		check_sample(&info, sample);
+	perf_data_finish(recording, &err);
 	return 0;
 }

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <zstd.h>
 
+#include "capture/engine.h"
 #include "capture/perf_data/perf_cursor.h"
 
 enum {
@@ -192,9 +193,8 @@ uint8_t *perf_file_bytes(const struct perf_file *file)
 	return out;
 }
 
-static void keep_sample(void *context, const struct resolved_sample *sample)
+static void keep_sample(struct perf_file_result *result, const struct resolved_sample *sample)
 {
-	struct perf_file_result *result = context;
 	struct perf_sample_seen seen = {
 		.raw = sample->event->sample,
 		.time_ns = sample->event->time_ns,
@@ -224,10 +224,16 @@ struct perf_file_result perf_file_read_bytes(const uint8_t *bytes, size_t size)
 	AUTO_FREE uint8_t *copy = memory_copy(bytes, size);
 	struct perf_file_result result = { .objects = object_set_new(&search) };
 	struct file_bytes file = { .data = copy, .size = size };
+	AUTO(perf_data) *data = NULL;
 
-	result.status =
-		perf_data_read(&file, result.objects, (struct sample_sink){ keep_sample, &result },
-			       &result.info, &result.err);
+	result.status = perf_data_open(&file, result.objects, &result.info, &data, &result.err);
+	if (result.status < 0)
+		return result;
+
+	AUTO(engine) *engine = engine_new(perf_data_source(data), result.objects);
+	for (const struct resolved_sample *sample; (sample = engine_next(engine));)
+		keep_sample(&result, sample);
+	result.status = perf_data_finish(data, &result.err);
 	return result;
 }
 

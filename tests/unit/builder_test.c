@@ -53,10 +53,9 @@ static void feed(struct rig *rig, uint64_t time_ns, pid_t tid, struct resolved_s
 	struct event event = { .time_ns = time_ns,
 			       .task = { .pid = 1, .tid = tid },
 			       .sample = { .period = 10, .count = 1 } };
-	struct sample_sink sink = builder_sink(rig->builder);
 
 	sample.event = &event;
-	sink.take(sink.context, &sample);
+	builder_add(rig->builder, &sample);
 }
 
 static void finish(struct rig *rig, unsigned steps)

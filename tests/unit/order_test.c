@@ -8,13 +8,6 @@
 #include "base/array.h"
 #include "capture/order.h"
 
-static void keep(void *context, const struct order_item *item)
-{
-	struct order_item **delivered = context;
-
-	arrput(*delivered, *item);
-}
-
 /* Tags count arrivals. */
 static int compare_items(const void *left, const void *right)
 {
@@ -41,7 +34,8 @@ static void agrees_with_a_stable_sort(UNUSED void **state)
 			order_add(order, &item);
 			arrput(model, item);
 		}
-		order_flush(order, now, keep, &delivered);
+		for (const struct order_item *item; (item = order_take(order, now));)
+			arrput(delivered, *item);
 
 		array_sort(model, compare_items);
 		while (due < arrlenu(model) && model[due].time_ns <= now)

@@ -67,18 +67,17 @@ static struct fed feed(struct builder *builder, struct object *object, uint64_t 
 	struct fed fed = { second, .tid = (pid_t)second * 2 + rand_r(seed) % 2 };
 	struct event event = { .task = { .pid = 1, .tid = fed.tid },
 			       .sample = { .period = 10, .count = 1 + rand_r(seed) % 3 } };
-	struct sample_sink sink = builder_sink(builder);
 
 	for (size_t i = 0; i < DEPTH; i++)
 		fed.frames[i] = (struct code_addr){ object, rand_r(seed) % 8 };
 	fed.branch.from = fed.frames[0];
 	fed.branch.to = (struct code_addr){ object, rand_r(seed) % 16 };
-	sink.take(sink.context, &(struct resolved_sample){ .event = &event,
-							   .comm = "app",
-							   .frames = fed.frames,
-							   .depth = DEPTH,
-							   .branches = &fed.branch,
-							   .branch_count = 1 });
+	builder_add(builder, &(struct resolved_sample){ .event = &event,
+							.comm = "app",
+							.frames = fed.frames,
+							.depth = DEPTH,
+							.branches = &fed.branch,
+							.branch_count = 1 });
 	return fed;
 }
 

@@ -12,6 +12,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "capture/engine.h"
 #include "capture/live/recorder.h"
 #include "cli/child.h"
 
@@ -29,14 +30,15 @@ struct tally {
 	struct trace *traces; /* growable array */
 };
 
-static void take(void *context, const struct resolved_sample *sample)
+static void take_samples(struct engine *engine, struct tally *tally)
 {
-	struct tally *tally = context;
-	struct trace trace = { sample->branch_count, sample->event->sample.trace_end };
+	for (const struct resolved_sample *sample; (sample = engine_next(engine));) {
+		struct trace trace = { sample->branch_count, sample->event->sample.trace_end };
 
-	tally->samples++;
-	if (trace.end != TRACE_NONE)
-		arrput(tally->traces, trace);
+		tally->samples++;
+		if (trace.end != TRACE_NONE)
+			arrput(tally->traces, trace);
+	}
 }
 
 /* This includes the runs that found another task on the CPU and returned at once. */
@@ -120,17 +122,21 @@ static int measure(uint32_t interval, char *const *command, struct error *err)
 					.frequency_hz = DEFAULT_FREQUENCY_HZ,
 					.branch_interval = interval };
 	AUTO_FD int exited = (int)syscall(SYS_pidfd_open, child_pid(child), 0);
-	if (recorder_open(&config, objects, (struct sample_sink){ take, &tally }, &recorder, err) <
-	    0)
+	if (recorder_open(&config, objects, &recorder, err) < 0)
 		return -1;
+
+	AUTO(engine) *engine = engine_new(recorder_source(recorder), objects);
 	recorder_start(recorder);
 	if (child_release(child, err) < 0)
 		return -1;
 
 	struct pollfd waits[] = { { exited, POLLIN, 0 }, { recorder_fd(recorder), POLLIN, 0 } };
-	while (poll(waits, ARRAY_SIZE(waits), POLL_MS) >= 0 && !waits[0].revents)
+	while (poll(waits, ARRAY_SIZE(waits), POLL_MS) >= 0 && !waits[0].revents) {
 		recorder_poll(recorder);
+		take_samples(engine, &tally);
+	}
 	recorder_stop(recorder);
+	take_samples(engine, &tally);
 	print_tally(basename(command[0]), &tally, recorder_info(recorder));
 	arrfree(tally.traces);
 	return 0;

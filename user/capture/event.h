@@ -1,13 +1,15 @@
 /*
- * The one event stream. BPF, perf's rings and perf.data all yield these, in time order, to a
- * struct resolver. What an event points to is borrowed for the length of the call.
+ * The one event stream. BPF, perf's rings and perf.data all yield these, in time order, to the
+ * engine. What an event points to belongs to its source, and lasts until the next event.
  */
 #pragma once
 
-#include "bpf/trace_end.h"
+#include <string.h>
+
 #include "bpf/unwind_rule.h"
 #include "process/tasks.h"
 
+#define IDLE_COMM "swapper"    /* the name of process 0, which no record gives */
 #define KERNEL_PID ((pid_t)-1) /* owns a recording's kernel and module mappings */
 
 /* The layout of the kernel's struct perf_branch_entry, which emulated records share. */
@@ -61,8 +63,18 @@ struct raw_sample {
 	struct memory_access memory;
 };
 
+/* Waits of one thread in one stack, the first of which began at the event's time. */
+struct summed_waits {
+	uint64_t stack_id;
+	uint64_t total_ns, count;
+	bool is_last; /* for its stack */
+};
+
 enum event_kind {
 	EVENT_SAMPLE,
+	EVENT_WAIT_STACK, /* a sample of a thread as it blocks, whose period is an id for the stack
+			   */
+	EVENT_WAIT_SUM,
 	EVENT_MAP,
 	EVENT_COMM,
 	EVENT_EXEC, /* carries the new comm */
@@ -77,7 +89,13 @@ struct event {
 	union {
 		struct raw_sample sample;
 		struct mapping mapping;
-		const char *comm;
+		struct summed_waits waits;
+		char comm[COMM_SIZE];
 		struct task_id parent;
 	};
 };
+
+static inline void event_set_comm(struct event *event, const char *comm)
+{
+	*(char *)mempcpy(event->comm, comm, strnlen(comm, COMM_SIZE - 1)) = '\0';
+}

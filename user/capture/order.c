@@ -8,6 +8,7 @@
 struct order {
 	struct order_item *items, *scratch;
 	size_t *run_ends; /* of each run but the last */
+	size_t taken;	  /* how many items at the start are spent */
 };
 
 struct order *order_new(void)
@@ -27,8 +28,12 @@ void order_free(struct order *order)
 
 void order_add(struct order *order, const struct order_item *item)
 {
-	size_t count = arrlenu(order->items);
+	/* Items come in batches, so what is left of the last is moved once for each. */
+	if (order->taken)
+		arrdeln(order->items, 0, order->taken);
+	order->taken = 0;
 
+	size_t count = arrlenu(order->items);
 	if (count && item->time_ns < order->items[count - 1].time_ns)
 		arrput(order->run_ends, count);
 	arrput(order->items, *item);
@@ -69,14 +74,11 @@ static void merge_all_runs(struct order *order)
 	arrclear(order->run_ends);
 }
 
-void order_flush(struct order *order, uint64_t time_ns, order_deliver_fn *deliver, void *context)
+const struct order_item *order_take(struct order *order, uint64_t until_ns)
 {
-	size_t count = arrlenu(order->items), done = 0;
-
 	if (arrlenu(order->run_ends))
 		merge_all_runs(order);
-	while (done < count && order->items[done].time_ns <= time_ns)
-		deliver(context, &order->items[done++]);
-	if (done)
-		arrdeln(order->items, 0, done);
+	if (order->taken == arrlenu(order->items) || order->items[order->taken].time_ns > until_ns)
+		return NULL;
+	return &order->items[order->taken++];
 }

@@ -9,8 +9,6 @@ struct order_item {
 	uint32_t tag; /* the caller's to use */
 };
 
-typedef void order_deliver_fn(void *context, const struct order_item *item);
-
 struct order;
 
 struct order *order_new(void);
@@ -19,5 +17,5 @@ DEFINE_AUTO(order)
 
 void order_add(struct order *order, const struct order_item *item);
 
-/* Delivers and forgets, oldest first, every item at or before `time_ns`. `deliver` adds none. */
-void order_flush(struct order *order, uint64_t time_ns, order_deliver_fn *deliver, void *context);
+/* Removes the oldest item, unless it is later than `until_ns`. Valid until the next call. */
+const struct order_item *order_take(struct order *order, uint64_t until_ns);

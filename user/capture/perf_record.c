@@ -149,7 +149,7 @@ static enum perf_record_kind decode_side_band(const struct perf_event_header *he
 		out->event.kind =
 			header->misc & PERF_RECORD_MISC_COMM_EXEC ? EVENT_EXEC : EVENT_COMM;
 		out->event.task = read_task(in);
-		out->event.comm = reader_string(in);
+		event_set_comm(&out->event, reader_string(in) ?: "");
 		return RECORD_EVENT;
 	case PERF_RECORD_FORK:
 	case PERF_RECORD_EXIT:

@@ -6,26 +6,25 @@
 
 struct resolver {
 	struct object_set *objects;
-	struct sample_sink sink;
 	struct tasks *tasks;
 	struct address_space *kernel; /* NULL for the running kernel */
 	uint64_t kernel_start;
 
 	/* Of the current sample. */
+	struct resolved_sample sample;
 	uint64_t *walk;
 	struct resolved_branch *branches;
 	uint32_t depth;
 	struct code_addr frames[MAX_STACK_DEPTH];
 };
 
-struct resolver *resolver_new(struct object_set *objects, enum kernel_source kernel,
-			      struct sample_sink sink)
+struct resolver *resolver_new(struct object_set *objects, struct tasks *tasks,
+			      enum kernel_source kernel)
 {
 	struct resolver *resolver = NEW(struct resolver);
 
 	resolver->objects = objects;
-	resolver->sink = sink;
-	resolver->tasks = tasks_new();
+	resolver->tasks = tasks;
 	resolver->kernel = kernel == KERNEL_RECORDED ? address_space_new() : NULL;
 	resolver->kernel_start = UINT64_C(1) << 63;
 	return resolver;
@@ -35,22 +34,10 @@ void resolver_free(struct resolver *resolver)
 {
 	if (!resolver)
 		return;
-	tasks_free(resolver->tasks);
 	address_space_free(resolver->kernel);
 	arrfree(resolver->walk);
 	arrfree(resolver->branches);
 	free(resolver);
-}
-
-struct tasks *resolver_tasks(struct resolver *resolver)
-{
-	return resolver->tasks;
-}
-
-const uint64_t *resolver_last_walk(const struct resolver *resolver, size_t *count)
-{
-	*count = arrlenu(resolver->walk);
-	return resolver->walk;
 }
 
 /*
@@ -118,7 +105,7 @@ static void settle_leaf(struct resolver *resolver, struct placement *placement,
 	resolver->depth = MAX(resolver->depth, 1);
 }
 
-static void resolve_sample(struct resolver *resolver, const struct event *event)
+static struct resolved_sample resolve_sample(struct resolver *resolver, const struct event *event)
 {
 	const struct raw_sample *raw = &event->sample;
 	struct placement placement = {
@@ -140,13 +127,15 @@ static void resolve_sample(struct resolver *resolver, const struct event *event)
 		sample.end = STACK_UNCHECKED;
 	settle_leaf(resolver, &placement, raw);
 	sample.depth = resolver->depth;
+	sample.walked = resolver->walk;
+	sample.walked_count = arrlenu(resolver->walk);
 
 	if (raw->branch_count) {
 		arrsetlen(resolver->branches, raw->branch_count);
 		sample.branches = resolver->branches;
 		sample.branch_count = branch_decode(raw, &placement, resolver->branches);
 	}
-	resolver->sink.take(resolver->sink.context, &sample);
+	return sample;
 }
 
 static void add_mapping(struct resolver *resolver, pid_t pid, const struct mapping *mapping)
@@ -163,13 +152,16 @@ static void add_mapping(struct resolver *resolver, pid_t pid, const struct mappi
 	}
 }
 
-void resolver_feed(struct resolver *resolver, const struct event *event)
+const struct resolved_sample *resolver_follow(struct resolver *resolver, const struct event *event)
 {
 	pid_t pid = event->task.pid;
 
 	switch (event->kind) {
 	case EVENT_SAMPLE:
-		resolve_sample(resolver, event);
+	case EVENT_WAIT_STACK:
+		resolver->sample = resolve_sample(resolver, event);
+		return &resolver->sample;
+	case EVENT_WAIT_SUM:
 		break;
 	case EVENT_MAP:
 		add_mapping(resolver, pid, &event->mapping);
@@ -192,4 +184,5 @@ void resolver_feed(struct resolver *resolver, const struct event *event)
 			object_set_note_exit(resolver->objects, pid);
 		break;
 	}
+	return NULL;
 }

@@ -1,6 +1,6 @@
 /*
- * Follows the event stream. It keeps the tasks up to date, finishes stacks from their copies, and
- * hands each sample on with every address placed in an object, as the maps were at its time.
+ * The engine's main step. It keeps the tasks up to date, finishes stacks from their copies, and
+ * returns each sample with every address placed in an object, as the maps were at its time.
  */
 #pragma once
 
@@ -24,7 +24,6 @@ struct resolved_branch {
 	uint8_t page_bits; /* 21 if it crosses a 2 MiB boundary, else 12 for 4 KiB, else 0 */
 };
 
-/* Borrowed for the length of the call. */
 struct resolved_sample {
 	const struct event *event; /* time, task, and the raw sample */
 	const char *comm;	   /* NULL if not known */
@@ -38,11 +37,10 @@ struct resolved_sample {
 	/* Oldest first, without empty and wrong-path records. */
 	const struct resolved_branch *branches;
 	uint32_t branch_count;
-};
 
-struct sample_sink {
-	void (*take)(void *context, const struct resolved_sample *sample);
-	void *context;
+	/* The runtime addresses of the frames that were walked here, in the stack's copy. */
+	const uint64_t *walked;
+	uint32_t walked_count;
 };
 
 enum kernel_source {
@@ -52,13 +50,10 @@ enum kernel_source {
 
 struct resolver;
 
-struct resolver *resolver_new(struct object_set *objects, enum kernel_source kernel,
-			      struct sample_sink sink);
+/* Borrows the objects and the tasks. */
+struct resolver *resolver_new(struct object_set *objects, struct tasks *tasks,
+			      enum kernel_source kernel);
 void resolver_free(struct resolver *resolver);
-DEFINE_AUTO(resolver)
 
-void resolver_feed(struct resolver *resolver, const struct event *event);
-struct tasks *resolver_tasks(struct resolver *resolver);
-
-/* The runtime addresses whose rules the last sample's copy was walked by. */
-const uint64_t *resolver_last_walk(const struct resolver *resolver, size_t *count);
+/* Returns the event's stack, valid until the next call; NULL for an event that has none. */
+const struct resolved_sample *resolver_follow(struct resolver *resolver, const struct event *event);

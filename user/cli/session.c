@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "capture/engine.h"
 #include "cli/exit_watch.h"
 #include "cli/progress.h"
 #include "cli/signals.h"
@@ -28,6 +29,7 @@ struct session {
 	struct profile *profile;
 	struct builder *builder;
 	struct recorder *recorder;
+	struct engine *engine;
 	struct store *store;
 	struct window *window; /* NULL without --tui */
 
@@ -89,11 +91,11 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 		session->window = window_new(session->builder, session->profile);
 	if (options_need_types(options))
 		builder_want_types(session->builder);
-	if (recorder_open(&session->record_config, session->objects, builder_sink(session->builder),
-			  &session->recorder, err) < 0 ||
+	if (recorder_open(&session->record_config, session->objects, &session->recorder, err) < 0 ||
 	    watch_exits(session, err) < 0 ||
 	    store_open(&session->store_config, session->profile, &session->store, err) < 0)
 		return -1;
+	session->engine = engine_new(recorder_source(session->recorder), session->objects);
 	recorder_info(session->recorder)->command = subject_command(options);
 	*out = TAKE(session);
 	return 0;
@@ -103,6 +105,7 @@ void session_free(struct session *session)
 {
 	if (!session)
 		return;
+	engine_free(session->engine);
 	recorder_free(session->recorder);
 	store_free(session->store);
 	window_free(session->window);
@@ -122,6 +125,12 @@ static void start_sampling(struct session *session)
 	session->is_sampling = true;
 	session->sample_from_ns = recorder_info(session->recorder)->start_ns;
 	session->sample_to_ns = duration_ns ? session->sample_from_ns + duration_ns : UINT64_MAX;
+}
+
+static void take_samples(struct session *session)
+{
+	for (const struct resolved_sample *sample; (sample = engine_next(session->engine));)
+		builder_add(session->builder, sample);
 }
 
 static void catch_up(struct session *session)
@@ -203,6 +212,7 @@ bool session_step(struct session *session, int wake_fd)
 		start_sampling(session);
 
 	recorder_poll(session->recorder);
+	take_samples(session);
 	flush_if_due(session);
 	if (session->is_sampling)
 		progress_update(&session->progress, clock_now_ns() - session->sample_from_ns,
@@ -228,7 +238,9 @@ int session_finish(struct session *session, struct error *err)
 			   !session->stop.number && !session->options->delay_ns;
 	end_command(session);
 
+	take_samples(session);
 	builder_finish(session->builder, info, FINISH_ALL);
+	engine_free(TAKE(session->engine));
 	recorder_free(TAKE(session->recorder));
 	int result = store_finish(session->store, err);
 	if (!session->stop.number)

@@ -242,9 +242,8 @@ static uint64_t since(uint64_t origin_ns, uint64_t time_ns)
 	return time_ns - MIN(origin_ns, time_ns);
 }
 
-static void take_sample(void *context, const struct resolved_sample *resolved)
+void builder_add(struct builder *builder, const struct resolved_sample *resolved)
 {
-	struct builder *builder = context;
 	struct profile *profile = builder->profile;
 	const struct raw_sample *raw = &resolved->event->sample;
 	struct recent *recent =
@@ -284,11 +283,6 @@ static void take_sample(void *context, const struct resolved_sample *resolved)
 	builder->sample_count += count;
 	builder->sample_rows++;
 	builder->record_rows += record_count;
-}
-
-struct sample_sink builder_sink(struct builder *builder)
-{
-	return (struct sample_sink){ take_sample, builder };
 }
 
 uint64_t builder_sample_count(const struct builder *builder)

@@ -34,7 +34,7 @@ void builder_skip_names(struct builder *builder);
 /* FINISH_CODE will take only functions whose names hold `name`, which is borrowed. NULL: all. */
 void builder_limit_code(struct builder *builder, const char *name);
 
-struct sample_sink builder_sink(struct builder *builder);
+void builder_add(struct builder *builder, const struct resolved_sample *resolved);
 
 /* Replaces the run, events, losses and facts. The profile is fit to read after each call. */
 void builder_set_info(struct builder *builder, const struct capture_info *info);

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "capture/engine.h"
 #include "capture/perf_data/perf_data.h"
 #include "profile/merge.h"
 #include "profile/validate.h"
@@ -33,6 +34,20 @@ static unsigned steps_for(enum detail detail)
 	return detail == DETAIL_OBJECTS ? 0 : FINISH_LINES;
 }
 
+static int add_samples(struct builder *builder, const struct file_bytes *file,
+		       struct object_set *objects, struct capture_info *info, struct error *err)
+{
+	AUTO(perf_data) *data = NULL;
+
+	if (perf_data_open(file, objects, info, &data, err) < 0)
+		return -1;
+
+	AUTO(engine) *engine = engine_new(perf_data_source(data), objects);
+	for (const struct resolved_sample *sample; (sample = engine_next(engine));)
+		builder_add(builder, sample);
+	return perf_data_finish(data, err);
+}
+
 static int read_perf_data(const struct file_bytes *file, struct load_options *options,
 			  struct profile **out, struct error *err)
 {
@@ -47,7 +62,7 @@ static int read_perf_data(const struct file_bytes *file, struct load_options *op
 		builder_skip_names(builder);
 	if (options->with_types)
 		builder_want_types(builder);
-	if (perf_data_read(file, options->objects, builder_sink(builder), &info, err) < 0)
+	if (add_samples(builder, file, options->objects, &info, err) < 0)
 		return -1;
 	builder_finish(builder, &info, steps_for(options->detail));
 	if (profile_validate(profile, err) < 0)

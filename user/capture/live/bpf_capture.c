@@ -3,8 +3,8 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/live/bpf_rings.h"
-#include "capture/live/off_cpu.h"
 #include "capture/live/publisher.h"
+#include "capture/live/sleepers.h"
 #include "capture/x86_emulator/code_feed.h"
 
 struct bpf_capture {
@@ -13,11 +13,14 @@ struct bpf_capture {
 	struct bpf_rings *rings;
 	struct row_upload *rows;
 	struct publisher *publisher;
-	struct code_feed *code;	 /* NULL unless branches are emulated */
-	struct off_cpu *off_cpu; /* NULL unless asked for */
+	struct code_feed *code; /* NULL unless branches are emulated */
 	uint16_t off_cpu_event;
 	uint64_t stopped_ns;
 	uint64_t losses_counted[LOSS_CAUSE_COUNT];
+
+	/* The item that was last decoded. */
+	const struct sample_record *record;
+	struct bpf_sample decoded;
 };
 
 int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture **out,
@@ -41,8 +44,6 @@ int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture
 
 		capture->off_cpu_event = arrlenu(config->info->events);
 		arrput(config->info->events, event);
-		capture->off_cpu =
-			off_cpu_new(capture->programs, capture->off_cpu_event, config->sink);
 	}
 	return bpf_rings_open(handles, config->drain, &capture->rings, err);
 }
@@ -51,7 +52,6 @@ void bpf_capture_free(struct bpf_capture *capture)
 {
 	if (!capture)
 		return;
-	off_cpu_free(capture->off_cpu);
 	code_feed_free(capture->code);
 	publisher_free(capture->publisher);
 	row_upload_free(capture->rows);
@@ -67,8 +67,10 @@ const struct bpf_programs *bpf_capture_programs(const struct bpf_capture *captur
 
 void bpf_capture_start(struct bpf_capture *capture)
 {
-	if (capture->off_cpu)
-		off_cpu_start(capture->off_cpu, capture->config.feed, capture->config.feed_context);
+	if (!capture->config.record->off_cpu)
+		return;
+	bpf_programs_set_waits(capture->programs, true);
+	sleepers_add_stacks(capture->programs, capture->config.drain);
 }
 
 void bpf_capture_stop(struct bpf_capture *capture)
@@ -79,8 +81,8 @@ void bpf_capture_stop(struct bpf_capture *capture)
 
 void bpf_capture_finish(struct bpf_capture *capture)
 {
-	if (capture->off_cpu)
-		off_cpu_finish(capture->off_cpu, capture->stopped_ns);
+	if (capture->config.record->off_cpu)
+		sleepers_add_sums(capture->programs, capture->stopped_ns, capture->config.drain);
 	if (capture->code)
 		code_feed_describe(capture->code, capture->config.info);
 }
@@ -90,61 +92,69 @@ void bpf_capture_read(struct bpf_capture *capture)
 	bpf_rings_read(capture->rings);
 }
 
-static void deliver_sample(struct bpf_capture *capture, const struct sample_record *record,
-			   uint16_t event)
+static struct event sum_event(const struct wait_record *record)
 {
-	struct resolver *resolver = capture->config.resolver;
-	struct bpf_sample sample;
+	const struct wait_sum *sum = &record->sum;
 
-	bpf_sample_decode(record, &sample);
-	sample.event.sample.event = event;
-	publisher_check(capture->publisher, record, &sample.event.sample);
-	capture->config.feed(capture->config.feed_context, &sample.event);
+	return (struct event){
+		.kind = EVENT_WAIT_SUM,
+		.time_ns = sum->first_ns,
+		.waits = { sum->stack_id, sum->total_ns, sum->count, record->is_last },
+	};
+}
 
-	struct tasks *tasks = resolver_tasks(resolver);
-	struct address_space *space = tasks_space(tasks, (pid_t)record->pid);
+const struct event *bpf_capture_decode(struct bpf_capture *capture, const struct order_item *item)
+{
+	struct event *event = &capture->decoded.event;
+
+	if (item->tag == TAG_WAIT_SUM) {
+		*event = sum_event(item->record);
+		return event;
+	}
+	capture->record = item->record;
+	bpf_sample_decode(capture->record, &capture->decoded);
+	if (item->tag == TAG_WAIT_STACK) {
+		event->kind = EVENT_WAIT_STACK;
+		event->sample.event = capture->off_cpu_event;
+	}
+	publisher_check(capture->publisher, capture->record, &event->sample);
+	return event;
+}
+
+static void learn_from_sample(struct bpf_capture *capture, const struct tasks *tasks,
+			      const struct resolved_sample *sample)
+{
+	const struct sample_record *record = capture->record;
+
 	if (capture->code && !capture->stopped_ns)
-		code_feed_take(capture->code, space, &sample.event, sample.branches);
-	if (!sample.event.sample.copy || !tasks_has_live_thread(tasks, (pid_t)record->pid))
-		return;
-
-	size_t count;
-	const uint64_t *addrs = resolver_last_walk(resolver, &count);
-	publisher_add(capture->publisher, record, space, addrs, count);
+		code_feed_take(capture->code, sample->space, sample->event,
+			       capture->decoded.branches);
+	if (sample->walked_count && record->space_id &&
+	    tasks_has_live_thread(tasks, (pid_t)record->pid))
+		publisher_add(capture->publisher, record, sample->space, sample->walked,
+			      sample->walked_count);
 }
 
-void bpf_capture_deliver(struct bpf_capture *capture, const struct order_item *item)
+void bpf_capture_learn(struct bpf_capture *capture, struct tasks *tasks, const struct event *event,
+		       const struct resolved_sample *sample)
 {
-	const struct sample_record *sample = item->record;
-	const struct wait_record *wait = item->record;
-
-	if (item->tag == TAG_WAIT_SUM)
-		off_cpu_add(capture->off_cpu, &wait->sum, wait->is_last);
-	else
-		deliver_sample(capture, sample,
-			       item->tag == TAG_WAIT_STACK ? capture->off_cpu_event
-							   : sample->event);
-}
-
-void bpf_capture_follow(struct bpf_capture *capture, const struct event *event)
-{
-	const struct tasks *tasks = resolver_tasks(capture->config.resolver);
 	bool ends_space =
 		event->kind == EVENT_EXEC ||
 		(event->kind == EVENT_EXIT && !tasks_has_live_thread(tasks, event->task.pid));
 
-	if (event->kind == EVENT_MAP)
+	if (sample)
+		learn_from_sample(capture, tasks, sample);
+	else if (event->kind == EVENT_MAP)
 		publisher_follow(capture->publisher, event);
 	else if (ends_space)
 		publisher_forget(capture->publisher, event->task.pid);
 }
 
-void bpf_capture_take(struct bpf_capture *capture, const struct resolved_sample *sample)
+void bpf_capture_forget(struct bpf_capture *capture, const struct object *object)
 {
-	if (capture->off_cpu && sample->event->sample.event == capture->off_cpu_event)
-		off_cpu_hold(capture->off_cpu, sample);
-	else
-		capture->config.sink.take(capture->config.sink.context, sample);
+	row_upload_forget(capture->rows, object);
+	if (capture->code)
+		code_feed_forget(capture->code, object);
 }
 
 void bpf_capture_count_losses(struct bpf_capture *capture)

@@ -119,7 +119,7 @@ void bpf_rings_read(struct bpf_rings *rings)
 	ring_buffer__consume(rings->buffer);
 }
 
-struct event bpf_sample_event(const struct sample_record *record, const __u64 *chains)
+static struct event bpf_sample_event(const struct sample_record *record, const __u64 *chains)
 {
 	return (struct event){
 		.kind = EVENT_SAMPLE,
@@ -140,7 +140,7 @@ struct event bpf_sample_event(const struct sample_record *record, const __u64 *c
 	};
 }
 
-struct stack_copy bpf_sample_copy(const struct handover *handover, const uint8_t *stack)
+static struct stack_copy bpf_sample_copy(const struct handover *handover, const uint8_t *stack)
 {
 	return (struct stack_copy){
 		.state = handover->cursor.state,

@@ -29,7 +29,3 @@ struct bpf_sample {
 };
 
 void bpf_sample_decode(const struct sample_record *record, struct bpf_sample *out);
-
-/* Starts a sample from its fixed fields, and has its stack walked from a hand-over. */
-struct event bpf_sample_event(const struct sample_record *record, const __u64 *chains);
-struct stack_copy bpf_sample_copy(const struct handover *handover, const uint8_t *stack);

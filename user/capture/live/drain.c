@@ -28,7 +28,11 @@ struct drain {
 	bool is_running;
 
 	struct drain_batch reading; /* the drain thread's */
-	struct order *order;	    /* the delivering thread's */
+
+	/* The engine's thread's. */
+	struct order *order;
+	uint64_t whole_until_ns;
+	void *last_record;
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t taken;
@@ -56,16 +60,15 @@ int drain_new(drain_read_fn *read_rings, void *context, struct drain **out, stru
 	return 0;
 }
 
-static void discard(void *context UNUSED, const struct order_item *item UNUSED)
-{
-}
-
 void drain_free(struct drain *drain)
 {
 	if (!drain)
 		return;
 	drain_stop(drain);
-	drain_deliver(drain, discard, NULL);
+	drain_collect(drain);
+	drain->whole_until_ns = UINT64_MAX;
+	while (drain_next(drain))
+		continue;
 	order_free(drain->order);
 	arrfree(drain->reading.items);
 	fd_cleanup(&drain->epoll_fd);
@@ -160,33 +163,33 @@ int drain_fd(const struct drain *drain)
 	return drain->ready_fd;
 }
 
-struct delivery {
-	order_deliver_fn *deliver;
-	void *context;
-};
-
-static void deliver_and_free(void *context, const struct order_item *item)
+uint64_t drain_collect(struct drain *drain)
 {
-	const struct delivery *delivery = context;
-
-	delivery->deliver(delivery->context, item);
-	free(item->record);
-}
-
-void drain_deliver(struct drain *drain, order_deliver_fn *deliver, void *context)
-{
-	struct delivery delivery = { deliver, context };
 	eventfd_t passes;
 
 	eventfd_read(drain->ready_fd, &passes);
 	pthread_mutex_lock(&drain->lock);
 	struct drain_batch batch = drain->queued;
-	drain->queued = (struct drain_batch){ 0 };
+	drain->queued = (struct drain_batch){ .whole_until_ns = batch.whole_until_ns };
 	pthread_cond_signal(&drain->taken);
 	pthread_mutex_unlock(&drain->lock);
 
 	array_for_each(item, batch.items)
 		order_add(drain->order, item);
 	arrfree(batch.items);
-	order_flush(drain->order, batch.whole_until_ns, deliver_and_free, &delivery);
+	return drain->whole_until_ns = batch.whole_until_ns;
+}
+
+void drain_insert(struct drain *drain, const struct order_item *item)
+{
+	order_add(drain->order, item);
+}
+
+const struct order_item *drain_next(struct drain *drain)
+{
+	const struct order_item *item = order_take(drain->order, drain->whole_until_ns);
+
+	free(drain->last_record);
+	drain->last_record = item ? item->record : NULL;
+	return item;
 }

@@ -25,8 +25,14 @@ void drain_stop(struct drain *drain);
 /* Takes over item->record, which is `size` bytes from malloc(). */
 void drain_add(struct drain *drain, const struct order_item *item, size_t size);
 
-/* Readable when there is something to deliver. */
+/* The rest are for the engine's thread. This is readable when there is something to collect. */
 int drain_fd(const struct drain *drain);
 
-/* Delivers, in time order, the records that nothing still to come can precede, and frees them. */
-void drain_deliver(struct drain *drain, order_deliver_fn *deliver, void *context);
+/* Takes over what has been read. Returns the time before which no record is still to come. */
+uint64_t drain_collect(struct drain *drain);
+
+/* Adds a record from malloc() that came through no ring. */
+void drain_insert(struct drain *drain, const struct order_item *item);
+
+/* The oldest collected record from before that time, valid until the next call; or NULL. */
+const struct order_item *drain_next(struct drain *drain);

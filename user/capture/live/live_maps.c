@@ -43,7 +43,7 @@ void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, 
 }
 
 static void describe_mappings(struct object_set *objects, struct task_id task, char *text,
-			      event_fn *yield, void *context)
+			      struct event **events)
 {
 	struct maps_parser parser = { text, text + strlen(text) };
 	struct event event = { .task = task };
@@ -62,22 +62,31 @@ static void describe_mappings(struct object_set *objects, struct task_id task, c
 			.inode = line.inode,
 		};
 		live_maps_follow(objects, &mmap, &event);
-		yield(context, &event);
+		arrput(*events, event);
 	}
 }
 
-void live_maps_describe(struct object_set *objects, pid_t pid, event_fn *yield, void *context)
+static void describe_name(struct task_id task, const char *comm, struct event **events)
+{
+	struct event event = { .kind = EVENT_COMM, .task = task };
+
+	event_set_comm(&event, comm);
+	arrput(*events, event);
+}
+
+void live_maps_describe(struct object_set *objects, pid_t pid, struct event **events)
 {
 	AUTO_ARRAY pid_t *tids = procfs_threads(pid);
 	bool has_mappings = false;
 
+	if (pid == 0)
+		describe_name((struct task_id){ 0, 0 }, IDLE_COMM, events);
 	array_for_each(tid, tids) {
 		struct task_id task = { pid, *tid };
 		AUTO_FREE char *comm = file_read_text("/proc/%d/task/%d/comm", pid, *tid);
 
 		if (comm)
-			yield(context,
-			      &(struct event){ .kind = EVENT_COMM, .task = task, .comm = comm });
+			describe_name(task, comm, events);
 		if (has_mappings)
 			continue;
 
@@ -85,6 +94,6 @@ void live_maps_describe(struct object_set *objects, pid_t pid, event_fn *yield, 
 		AUTO_FREE char *maps = file_read_text("/proc/%d/task/%d/maps", pid, *tid);
 		has_mappings = maps && *maps;
 		if (has_mappings)
-			describe_mappings(objects, task, maps, yield, context);
+			describe_mappings(objects, task, maps, events);
 	}
 }

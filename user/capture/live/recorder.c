@@ -7,16 +7,16 @@
 #include "capture/live/bpf_rings.h"
 #include "capture/live/event_plan.h"
 #include "capture/live/host_facts.h"
+#include "capture/live/live_maps.h"
 #include "capture/live/perf_events.h"
 #include "process/procfs.h"
 
 struct recorder {
+	struct capture_source source;
 	struct target target;
 	struct object_set *objects;
-	struct sample_sink sink;
 	struct capture_info info;
 	struct perf_event_attr *attrs;
-	struct resolver *resolver;
 	struct drain *drain;
 	struct perf_events *events;
 	struct bpf_capture *bpf; /* NULL where BPF is not permitted */
@@ -25,51 +25,37 @@ struct recorder {
 	bool is_sampling;
 	bool has_missed_records;
 	struct idmap described; /* since records were last missed: the pids read from /proc */
+
+	/* What /proc says of a process goes ahead of the event that first names it. */
+	struct event *descriptions;
+	size_t descriptions_given;
+	const struct event *waiting; /* or NULL */
+	struct perf_record record;   /* the last from a perf ring */
 };
 
-static void feed_as_is(void *context, const struct event *event)
+static struct recorder *recorder_of(struct capture_source *source)
 {
-	struct recorder *recorder = context;
-
-	resolver_feed(recorder->resolver, event);
-	if (recorder->bpf && event->kind != EVENT_SAMPLE)
-		bpf_capture_follow(recorder->bpf, event);
+	return (struct recorder *)source;
 }
 
 /* Reads from /proc a process that we did not see begin, or some of whose records were lost. */
-static void ensure_described(struct recorder *recorder, pid_t pid)
+static void describe_if_unknown(struct recorder *recorder, struct tasks *tasks,
+				const struct event *event)
 {
-	struct tasks *tasks = resolver_tasks(recorder->resolver);
+	pid_t pid = event->kind == EVENT_FORK ? event->parent.pid : event->task.pid;
 	bool is_doubtful =
 		recorder->has_missed_records && idmap_get(&recorder->described, pid) == NO_ID;
 
-	if ((tasks_has_process(tasks, pid) && !is_doubtful) || pid == recorder->before_exec)
+	if (event->kind == EVENT_EXIT)
+		idmap_remove(&recorder->described, event->task.tid);
+	if (event->kind == EVENT_EXIT || event->kind == EVENT_EXEC ||
+	    event->kind == EVENT_WAIT_SUM || (tasks_has_process(tasks, pid) && !is_doubtful) ||
+	    pid == recorder->before_exec)
 		return;
 	if (recorder->has_missed_records)
 		*idmap_slot(&recorder->described, pid) = true;
 	tasks_space(tasks, pid);
-	if (pid == 0)
-		tasks_set_comm(tasks, (struct task_id){ 0, 0 }, "swapper");
-	else
-		live_maps_describe(recorder->objects, pid, feed_as_is, recorder);
-}
-
-static void feed(void *context, const struct event *event)
-{
-	struct recorder *recorder = context;
-
-	if (event->task.pid == recorder->before_exec) {
-		if (event->kind != EVENT_EXEC)
-			return;
-		recorder->before_exec = -1;
-	}
-	if (event->kind == EVENT_FORK)
-		ensure_described(recorder, event->parent.pid);
-	else if (event->kind == EVENT_EXIT)
-		idmap_remove(&recorder->described, event->task.tid);
-	else if (event->kind != EVENT_EXEC)
-		ensure_described(recorder, event->task.pid);
-	feed_as_is(recorder, event);
+	live_maps_describe(recorder->objects, pid, &recorder->descriptions);
 }
 
 static void note_lost_records(struct recorder *recorder, uint64_t count)
@@ -84,52 +70,85 @@ static void note_lost_records(struct recorder *recorder, uint64_t count)
 	idmap_clear(&recorder->described);
 }
 
-static void deliver_perf_record(struct recorder *recorder, const struct perf_event_header *header)
+/* NULL for a record that makes no event. */
+static const struct event *decode_perf_record(struct recorder *recorder,
+					      const struct perf_event_header *header)
 {
 	uint16_t index = 0;
 	const struct perf_event_attr *attr = perf_events_attr(recorder->events, header, &index);
-	struct perf_record record;
-	struct event *event = &record.event;
+	struct perf_record *record = &recorder->record;
 
-	switch (perf_record_decode(arch_host(), attr, header, &record)) {
+	switch (perf_record_decode(arch_host(), attr, header, record)) {
 	case RECORD_MMAP:
-		if (!record.mmap.is_executable || record.mmap.is_kernel)
-			break;
-		ensure_described(recorder, event->task.pid);
-		live_maps_follow(recorder->objects, &record.mmap, event);
-		feed(recorder, event);
-		break;
+		if (!record->mmap.is_executable || record->mmap.is_kernel)
+			return NULL;
+		live_maps_follow(recorder->objects, &record->mmap, &record->event);
+		return &record->event;
 	case RECORD_EVENT:
-		if (event->kind == EVENT_SAMPLE)
-			event->sample.event = index;
-		feed(recorder, event);
-		break;
+		if (record->event.kind == EVENT_SAMPLE)
+			record->event.sample.event = index;
+		return &record->event;
 	case RECORD_LOST:
-		note_lost_records(recorder, record.lost);
-		break;
+		note_lost_records(recorder, record->lost);
+		return NULL;
 	default:
-		break;
+		return NULL;
 	}
 }
 
-static void deliver(void *context, const struct order_item *item)
+/* Until its exec, a launched process runs our code, which is of no interest. */
+static bool is_before_exec(struct recorder *recorder, const struct event *event)
 {
-	struct recorder *recorder = context;
-
-	if (item->tag == TAG_PERF_RECORD)
-		deliver_perf_record(recorder, item->record);
-	else
-		bpf_capture_deliver(recorder->bpf, item);
+	if (event->task.pid == recorder->before_exec && event->kind == EVENT_EXEC)
+		recorder->before_exec = -1;
+	return event->task.pid == recorder->before_exec;
 }
 
-static void take_resolved(void *context, const struct resolved_sample *sample)
+static const struct event *read_event(struct recorder *recorder)
 {
-	struct recorder *recorder = context;
+	for (const struct order_item *item; (item = drain_next(recorder->drain));) {
+		const struct event *event = item->tag == TAG_PERF_RECORD
+						    ? decode_perf_record(recorder, item->record)
+						    : bpf_capture_decode(recorder->bpf, item);
 
-	if (recorder->bpf)
-		bpf_capture_take(recorder->bpf, sample);
-	else
-		recorder->sink.take(recorder->sink.context, sample);
+		if (event && !is_before_exec(recorder, event))
+			return event;
+	}
+	return NULL;
+}
+
+static const struct event *next_event(struct capture_source *source, struct tasks *tasks)
+{
+	struct recorder *recorder = recorder_of(source);
+
+	if (recorder->descriptions_given == arrlenu(recorder->descriptions)) {
+		arrfree(recorder->descriptions);
+		recorder->descriptions_given = 0;
+	}
+	if (!recorder->descriptions && !recorder->waiting &&
+	    (recorder->waiting = read_event(recorder)))
+		describe_if_unknown(recorder, tasks, recorder->waiting);
+	if (recorder->descriptions)
+		return &recorder->descriptions[recorder->descriptions_given++];
+	return TAKE(recorder->waiting);
+}
+
+static void learn(struct capture_source *source, struct tasks *tasks, const struct event *event,
+		  const struct resolved_sample *sample)
+{
+	if (recorder_of(source)->bpf)
+		bpf_capture_learn(recorder_of(source)->bpf, tasks, event, sample);
+}
+
+static void forget(struct capture_source *source, const struct object *object)
+{
+	if (recorder_of(source)->bpf)
+		bpf_capture_forget(recorder_of(source)->bpf, object);
+}
+
+struct capture_source *recorder_source(struct recorder *recorder)
+{
+	return &recorder->source;
 }
 
 static void read_rings(void *context, struct drain *drain)
@@ -159,11 +178,7 @@ static int open_sources(struct recorder *recorder, const struct record_config *c
 		.record = config,
 		.target = &recorder->target,
 		.drain = recorder->drain,
-		.resolver = recorder->resolver,
 		.info = &recorder->info,
-		.sink = recorder->sink,
-		.feed = feed,
-		.feed_context = recorder,
 	};
 	if (recorder->info.method == METHOD_BPF &&
 	    bpf_capture_open(&bpf_config, &recorder->bpf, err) < 0)
@@ -195,25 +210,24 @@ static void describe_target(struct recorder *recorder)
 		AUTO_ARRAY pid_t *everyone = procfs_processes();
 
 		array_for_each(pid, everyone)
-			ensure_described(recorder, *pid);
+			live_maps_describe(recorder->objects, *pid, &recorder->descriptions);
 	}
 	array_for_each(pid, target->processes)
-		ensure_described(recorder, *pid);
+		live_maps_describe(recorder->objects, *pid, &recorder->descriptions);
 	array_for_each(thread, target->threads)
-		ensure_described(recorder, thread->pid);
+		live_maps_describe(recorder->objects, thread->pid, &recorder->descriptions);
 }
 
 int recorder_open(const struct record_config *config, struct object_set *objects,
-		  struct sample_sink sink, struct recorder **out, struct error *err)
+		  struct recorder **out, struct error *err)
 {
+	static const struct source_operations operations = { next_event, learn, forget };
 	AUTO(recorder) *recorder = NEW(struct recorder);
 	struct capture_info *info = &recorder->info;
 
 	recorder->objects = objects;
-	recorder->sink = sink;
+	recorder->source = (struct capture_source){ &operations, .kernel = KERNEL_RUNNING };
 	recorder->before_exec = config->launched_pid ?: -1;
-	recorder->resolver = resolver_new(objects, KERNEL_RUNNING,
-					  (struct sample_sink){ take_resolved, recorder });
 	if (target_resolve(config, &recorder->target, err) < 0)
 		return -1;
 
@@ -240,7 +254,7 @@ void recorder_free(struct recorder *recorder)
 	drain_free(recorder->drain);
 	perf_events_free(recorder->events);
 	bpf_capture_free(recorder->bpf);
-	resolver_free(recorder->resolver);
+	arrfree(recorder->descriptions);
 	target_clear(&recorder->target);
 	capture_info_clear(&recorder->info);
 	idmap_clear(&recorder->described);
@@ -272,7 +286,7 @@ static void update_duration(struct recorder *recorder)
 void recorder_poll(struct recorder *recorder)
 {
 	update_duration(recorder);
-	drain_deliver(recorder->drain, deliver, recorder);
+	recorder->source.horizon_ns = drain_collect(recorder->drain);
 	if (recorder->bpf)
 		bpf_capture_count_losses(recorder->bpf);
 }

@@ -1,12 +1,13 @@
 /*
  * Live capture: with BPF where that is permitted, else through perf's stack copy. A thread of its
- * own empties the kernel's rings; samples reach the sink on the thread that calls recorder_poll().
+ * own empties the kernel's rings; their records become the events of an engine on the caller's
+ * thread.
  */
 #pragma once
 
 #include "base/error.h"
 #include "capture/info.h"
-#include "capture/resolver.h"
+#include "capture/source.h"
 
 enum {
 	DEFAULT_FREQUENCY_HZ = 999,
@@ -35,9 +36,11 @@ struct recorder;
 
 /* Does all that can fail, so that errors come before the recording starts. */
 int recorder_open(const struct record_config *config, struct object_set *objects,
-		  struct sample_sink sink, struct recorder **out, struct error *err);
+		  struct recorder **out, struct error *err);
 void recorder_free(struct recorder *recorder);
 DEFINE_AUTO(recorder)
+
+struct capture_source *recorder_source(struct recorder *recorder);
 
 /* Starts sampling. Tasks and mappings are followed from recorder_open() on. */
 void recorder_start(struct recorder *recorder);
@@ -45,10 +48,10 @@ void recorder_start(struct recorder *recorder);
 /* Readable when recorder_poll() has work. */
 int recorder_fd(const struct recorder *recorder);
 
-/* Hands on what has arrived. Never waits. */
+/* Makes what has arrived ready for the engine. Never waits. */
 void recorder_poll(struct recorder *recorder);
 
-/* Stops sampling and hands on all that remains. */
+/* Stops sampling, and makes all that remains ready for the engine. */
 void recorder_stop(struct recorder *recorder);
 
 /* Current as of the last poll or stop. The caller fills in `command` and `ran_to_end`. */

@@ -18,7 +18,8 @@ struct row_upload {
 	int map_fd;
 	struct unwind_rule *rules;
 	struct intern *rule_ids;
-	struct idmap uploaded; /* by table and first page */
+	struct idmap uploaded;	   /* by table and first page */
+	struct rows_key **keys_of; /* for each table, a growable array */
 	bool is_full;
 
 	uint32_t batched;
@@ -62,6 +63,9 @@ void row_upload_free(struct row_upload *upload)
 		return;
 	intern_free(upload->rule_ids);
 	idmap_clear(&upload->uploaded);
+	array_for_each(keys, upload->keys_of)
+		arrfree(*keys);
+	arrfree(upload->keys_of);
 	free(upload);
 }
 
@@ -118,6 +122,9 @@ static void upload_piece(struct row_upload *upload, struct object *object, uint6
 	const struct unwind_table *table = object_unwind_table(object, addr) ?: &no_rows;
 	struct rows_key key = { .table = table_id_of(object) };
 
+	while (arrlenu(upload->keys_of) <= key.table)
+		arrput(upload->keys_of, NULL);
+
 	AUTO_FREE uint32_t *rule_ids = xcalloc(arrlenu(table->rules), sizeof(*rule_ids));
 	for (size_t i = 0; i < arrlenu(table->rules); i++)
 		rule_ids[i] = rule_id(upload, &table->rules[i]);
@@ -131,6 +138,7 @@ static void upload_piece(struct row_upload *upload, struct object *object, uint6
 		fill_part(part, &source, addr);
 		addr = rounddown(addr, PAGE_BYTES) + part->end;
 		upload->keys[upload->batched++] = key;
+		arrput(upload->keys_of[key.table], key);
 		if (upload->batched == BATCH_PARTS)
 			send_batch(upload);
 	}
@@ -155,4 +163,17 @@ void row_upload_segment(struct row_upload *upload, struct object *object,
 	if (upload->is_full)
 		log_debug("no room in the kernel for the unwind rows of %s",
 			  object_info(object)->path);
+}
+
+void row_upload_forget(struct row_upload *upload, const struct object *object)
+{
+	uint32_t table = table_id_of(object);
+
+	if (table >= arrlenu(upload->keys_of))
+		return;
+	array_for_each(key, upload->keys_of[table]) {
+		bpf_map_delete_elem(upload->map_fd, key);
+		idmap_remove(&upload->uploaded, idmap_pair(table, key->page));
+	}
+	arrfree(upload->keys_of[table]);
 }

@@ -17,6 +17,9 @@ void row_upload_free(struct row_upload *upload);
 void row_upload_segment(struct row_upload *upload, struct object *object,
 			const struct code_segment *segment);
 
+/* Deletes the object's rows. */
+void row_upload_forget(struct row_upload *upload, const struct object *object);
+
 static inline uint32_t table_id_of(const struct object *object)
 {
 	return FIRST_TABLE + object_info(object)->index;

@@ -7,46 +7,65 @@
 
 struct perf_stream {
 	struct perf_header *header;
-	struct perf_stream_sink sink;
-	struct error *err;
-	bool failed;
-
 	struct perf_cursor cursor;
 	struct perf_unpack *unpack; /* NULL until something is compressed */
+	bool is_unpacking, is_at_end;
+
 	struct order *order;
 	size_t waiting_count;
 	uint64_t newest_ns, newest_of_last_round_ns;
+	uint64_t due_ns; /* the records up to this time are being given out; or 0 */
 	uint64_t aligned[(UINT16_MAX + 1) / sizeof(uint64_t)];
 };
 
-static void deliver(struct perf_stream *stream, uint32_t event, const struct framed_record *record)
+struct perf_stream *perf_stream_new(const struct file_bytes *file, struct perf_header *header)
+{
+	struct perf_stream *stream = NEW(struct perf_stream);
+
+	stream->header = header;
+	stream->cursor = (struct perf_cursor){ .file = file, .in = header->records };
+	stream->order = order_new();
+	return stream;
+}
+
+void perf_stream_free(struct perf_stream *stream)
+{
+	if (!stream)
+		return;
+	perf_cursor_release(&stream->cursor);
+	perf_unpack_free(stream->unpack);
+	order_free(stream->order);
+	free(stream);
+}
+
+static struct stream_record give(struct perf_stream *stream, uint32_t event,
+				 const struct framed_record *record)
 {
 	const void *bytes = record->bytes;
 
-	if (stream->failed)
-		return;
 	/* Some versions of perf leave their own records unpadded, which shifts all that follow. */
 	if ((uintptr_t)bytes % sizeof(uint64_t))
 		bytes = memcpy(stream->aligned, bytes, record->header.size);
-	stream->failed = stream->sink.take(stream->sink.context, event, bytes, stream->err) < 0;
+	return (struct stream_record){ bytes, event };
 }
 
-static void deliver_in_turn(void *context, const struct order_item *item)
+static bool take_due(struct perf_stream *stream, struct stream_record *out)
 {
-	struct framed_record record = { .bytes = item->record };
-	struct perf_stream *stream = context;
+	const struct order_item *item = order_take(stream->order, stream->due_ns);
 
+	if (!item) {
+		if (stream->unpack)
+			perf_unpack_release(stream->unpack, stream->due_ns);
+		stream->due_ns = 0;
+		return false;
+	}
+
+	struct framed_record record = { .bytes = item->record };
 	memcpy(&record.header, record.bytes, sizeof(record.header));
 	perf_cursor_touch(&stream->cursor, &record);
 	stream->waiting_count--;
-	deliver(stream, item->tag, &record);
-}
-
-static void flush(struct perf_stream *stream, uint64_t time_ns)
-{
-	order_flush(stream->order, time_ns, deliver_in_turn, stream);
-	if (stream->unpack)
-		perf_unpack_release(stream->unpack, time_ns);
+	*out = give(stream, item->tag, &record);
+	return true;
 }
 
 /*
@@ -55,12 +74,13 @@ static void flush(struct perf_stream *stream, uint64_t time_ns)
  */
 static void finish_round(struct perf_stream *stream)
 {
-	flush(stream, stream->newest_of_last_round_ns);
+	stream->due_ns = stream->newest_of_last_round_ns;
 	stream->newest_of_last_round_ns = stream->newest_ns;
 }
 
-/* Returns the time until which the record has to wait, or 0. */
-static uint64_t take_record(struct perf_stream *stream, const struct framed_record *record)
+/* Returns the time until which the record has to wait. One that need not is put in `out`. */
+static uint64_t admit(struct perf_stream *stream, const struct framed_record *record,
+		      struct stream_record *out)
 {
 	if (record->header.type == TOOL_RECORD_FINISHED_ROUND)
 		finish_round(stream);
@@ -74,7 +94,7 @@ static uint64_t take_record(struct perf_stream *stream, const struct framed_reco
 	/* If only the samples have times, sorting would move them all behind the mappings. */
 	uint64_t time_ns = attr->sample_id_all ? perf_record_time(attr, record->bytes) : 0;
 	if (!time_ns || time_ns == UINT64_MAX) {
-		deliver(stream, event, record);
+		*out = give(stream, event, record);
 		return 0;
 	}
 	order_add(stream->order, &(struct order_item){ time_ns, (void *)record->bytes, event });
@@ -83,72 +103,71 @@ static uint64_t take_record(struct perf_stream *stream, const struct framed_reco
 	return time_ns;
 }
 
-static int take_compressed(struct perf_stream *stream, const struct framed_record *piece)
+static int read_unpacked(struct perf_stream *stream, struct stream_record *out, struct error *err)
 {
 	struct framed_record record;
-	int found = 0;
+	int found = perf_unpack_next(stream->unpack, &record, err);
 
-	if (!stream->unpack)
-		stream->unpack = perf_unpack_new();
-	perf_unpack_feed(stream->unpack, piece);
-	while (!stream->failed &&
-	       (found = perf_unpack_next(stream->unpack, &record, stream->err)) > 0) {
-		perf_unpack_hold(stream->unpack, take_record(stream, &record));
+	stream->is_unpacking = found > 0;
+	if (found <= 0)
+		return found;
+	perf_unpack_hold(stream->unpack, admit(stream, &record, out));
 
-		size_t waiting_bytes = perf_unpack_held_bytes(stream->unpack) +
-				       stream->waiting_count * 2 * sizeof(struct order_item);
-		if (waiting_bytes >> 20 >= PERF_MAX_WAITING_MIB)
-			return error_set(stream->err,
-					 "more than %d MiB of compressed records are out of order; "
-					 "unpack the file with `perf inject`",
-					 PERF_MAX_WAITING_MIB);
-	}
-	return found < 0 ? -1 : 0;
+	size_t waiting_bytes = perf_unpack_held_bytes(stream->unpack) +
+			       stream->waiting_count * 2 * sizeof(struct order_item);
+	if (waiting_bytes >> 20 >= PERF_MAX_WAITING_MIB)
+		return error_set(err,
+				 "more than %d MiB of compressed records are out of order; "
+				 "unpack the file with `perf inject`",
+				 PERF_MAX_WAITING_MIB);
+	return 0;
 }
 
-static int take_all(struct perf_stream *stream)
+static int reach_end(struct perf_stream *stream, enum framing framing, struct error *err)
 {
-	struct framed_record record;
-	enum framing framing;
-
-	while ((framing = perf_cursor_next(&stream->cursor, &record)) == FRAMING_RECORD) {
-		uint32_t type = record.header.type;
-
-		if (type == TOOL_RECORD_AUXTRACE_INFO || type == TOOL_RECORD_AUXTRACE)
-			return error_set(stream->err, PERF_AUX_REFUSAL);
-		if (type != TOOL_RECORD_COMPRESSED && type != TOOL_RECORD_COMPRESSED2)
-			take_record(stream, &record);
-		else if (take_compressed(stream, &record) < 0)
-			return -1;
-		if (stream->failed)
-			return -1;
-	}
-
 	/* A machine that went down can leave zeros at the end of an unfinished file. */
 	if (framing == FRAMING_DAMAGED && !stream->header->is_unfinished)
-		return error_set(stream->err, "damaged record at byte %td",
+		return error_set(err, "damaged record at byte %td",
 				 stream->cursor.in.at - stream->cursor.file->data);
 	if (framing != FRAMING_END ||
 	    (stream->unpack && perf_unpack_is_within_record(stream->unpack)))
 		stream->header->is_unfinished = true;
-	flush(stream, UINT64_MAX);
-	return stream->failed ? -1 : 0;
+	stream->is_at_end = true;
+	stream->due_ns = UINT64_MAX;
+	return 0;
 }
 
-int perf_stream_read(const struct file_bytes *file, struct perf_header *header,
-		     struct perf_stream_sink sink, struct error *err)
+static int read_stored(struct perf_stream *stream, struct stream_record *out, struct error *err)
 {
-	AUTO_FREE struct perf_stream *stream = NEW(struct perf_stream);
-	AUTO(order) *order = order_new();
+	struct framed_record record;
+	enum framing framing = perf_cursor_next(&stream->cursor, &record);
 
-	stream->header = header;
-	stream->sink = sink;
-	stream->err = err;
-	stream->cursor = (struct perf_cursor){ .file = file, .in = header->records };
-	stream->order = order;
+	if (framing != FRAMING_RECORD)
+		return reach_end(stream, framing, err);
 
-	int status = take_all(stream);
-	perf_cursor_release(&stream->cursor);
-	perf_unpack_free(stream->unpack);
-	return status;
+	uint32_t type = record.header.type;
+	if (type == TOOL_RECORD_AUXTRACE_INFO || type == TOOL_RECORD_AUXTRACE)
+		return error_set(err, PERF_AUX_REFUSAL);
+	if (type != TOOL_RECORD_COMPRESSED && type != TOOL_RECORD_COMPRESSED2) {
+		admit(stream, &record, out);
+		return 0;
+	}
+	if (!stream->unpack)
+		stream->unpack = perf_unpack_new();
+	perf_unpack_feed(stream->unpack, &record);
+	stream->is_unpacking = true;
+	return 0;
+}
+
+int perf_stream_next(struct perf_stream *stream, struct stream_record *out, struct error *err)
+{
+	for (out->bytes = NULL; !out->bytes;) {
+		if (stream->due_ns && take_due(stream, out))
+			break;
+		if (stream->is_at_end)
+			return 0;
+		if ((stream->is_unpacking ? read_unpacked : read_stored)(stream, out, err) < 0)
+			return -1;
+	}
+	return 1;
 }
