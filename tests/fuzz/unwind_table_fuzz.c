@@ -1,13 +1,13 @@
-/* Any ELF file compiles into a well-formed table or none, and its Go table can be searched. */
+/* Any ELF file compiles into well-formed tables or none, and its Go table can be searched. */
 #include <assert.h>
 
 #include "base/array.h"
 #include "binary/go_table.h"
-#include "binary/unwind/unwind_table.h"
+#include "binary/unwind/unwind_compiler.h"
 
 static void check_rows(const struct unwind_table *table)
 {
-	assert(arrlast(table->rows).rule == 0);
+	assert(arrlast(table->rows).rule == 0 && arrlast(table->rows).offset <= UNWIND_PIECE_BYTES);
 	array_for_each(row, table->rows) {
 		assert(row == table->rows || row[-1].offset < row->offset);
 		assert(row->rule < arrlenu(table->rules));
@@ -15,7 +15,7 @@ static void check_rows(const struct unwind_table *table)
 		       &table->rules[row->rule]);
 	}
 	array_for_each(rule, table->rules)
-		assert(rule->cfa_reg < CPU_REG_COUNT);
+		assert(rule->cfa_reg < REG_SLOTS);
 }
 
 static void search_go_table(const struct go_table *table)
@@ -34,6 +34,38 @@ static void search_go_table(const struct go_table *table)
 	}
 }
 
+/* Segments may lie gigabytes apart, so this visits only the pieces that hold some of one. */
+static void compile_segment(struct unwind_compiler *compiler, const GElf_Phdr *segment)
+{
+	for (uint64_t offset = 0; offset < segment->p_filesz; offset += UNWIND_PIECE_BYTES / 2) {
+		uint64_t addr = segment->p_vaddr + offset;
+		AUTO(unwind_table) *table = unwind_compiler_piece(compiler, addr);
+		struct address_range function;
+
+		if (table)
+			check_rows(table);
+		if (unwind_compiler_function(compiler, addr, &function))
+			assert(address_range_holds(function, addr));
+	}
+}
+
+static void read_file(Elf *elf)
+{
+	AUTO_ELF_LAYOUT struct elf_layout layout;
+
+	if (!elf_layout_read(elf, &layout))
+		return;
+
+	AUTO(go_table) *go_table = go_table_open(&layout);
+	AUTO(unwind_compiler) *compiler = unwind_compiler_new(&layout, go_table, NULL);
+
+	array_for_each(segment, layout.segments)
+		if (compiler && segment->p_flags & PF_X)
+			compile_segment(compiler, segment);
+	if (go_table)
+		search_go_table(go_table);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	AUTO_FREE char *bytes = memory_copy(data, size);
@@ -41,13 +73,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	elf_version(EV_CURRENT);
 
 	Elf *elf = elf_memory(bytes, size);
-	AUTO(unwind_table) *table = unwind_table_compile(elf, NULL);
-	AUTO(go_table) *go_table = go_table_open(elf);
 
-	if (table)
-		check_rows(table);
-	if (go_table)
-		search_go_table(go_table);
+	read_file(elf);
 	elf_end(elf);
 	return 0;
 }

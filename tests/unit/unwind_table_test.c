@@ -1,5 +1,5 @@
 /* Checks the rows of the system's own libraries against libdw, and against each other. */
-#include "binary/unwind/unwind_table.h"
+#include "binary/unwind/unwind_compiler.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -13,7 +13,6 @@
 
 #include "base/array.h"
 #include "base/file.h"
-#include "binary/elf/elf_layout.h"
 #include "binary/x86/x86.h"
 
 #define LIBRARIES "/usr/lib/x86_64-linux-gnu/"
@@ -23,7 +22,10 @@ struct image {
 	char *bytes;
 	size_t size;
 	Elf *elf;
-	struct unwind_table *table;
+	struct elf_layout layout;
+	struct unwind_compiler *compiler;
+	uint64_t base;		      /* of the first piece */
+	struct unwind_table **pieces; /* growable array */
 };
 
 static struct image image_read(const char *path)
@@ -36,16 +38,42 @@ static struct image image_read(const char *path)
 	return (struct image){ .bytes = memory_copy(file.data, file.size), .size = file.size };
 }
 
-static void image_compile(struct image *image)
+static void image_open(struct image *image)
 {
 	image->elf = elf_memory(image->bytes, image->size);
-	image->table = unwind_table_compile(image->elf, NULL);
-	assert_non_null(image->table);
+	assert_true(elf_layout_read(image->elf, &image->layout));
+	image->compiler = unwind_compiler_new(&image->layout, NULL, NULL);
+	assert_non_null(image->compiler);
+}
+
+static void image_compile(struct image *image)
+{
+	image_open(image);
+
+	struct address_range code = unwind_compiler_code(image->compiler);
+
+	image->base = rounddown(code.start, UNWIND_PIECE_BYTES);
+	for (uint64_t addr = image->base; addr < code.end; addr += UNWIND_PIECE_BYTES)
+		arrput(image->pieces, unwind_compiler_piece(image->compiler, addr));
+}
+
+static const struct unwind_rule *image_rule(const struct image *image, uint64_t addr)
+{
+	static const struct unwind_rule no_rule;
+	uint64_t index = (addr - image->base) / UNWIND_PIECE_BYTES;
+
+	if (index >= arrlenu(image->pieces) || !image->pieces[index])
+		return &no_rule;
+	return unwind_table_find(image->pieces[index], addr);
 }
 
 static void image_release(struct image *image)
 {
-	unwind_table_free(image->table);
+	array_for_each(piece, image->pieces)
+		unwind_table_free(*piece);
+	arrfree(image->pieces);
+	unwind_compiler_free(image->compiler);
+	elf_layout_release(&image->layout);
 	elf_end(image->elf);
 	free(image->bytes);
 }
@@ -106,9 +134,9 @@ static void assert_same_place(const struct unwind_rule *rule, Dwarf_Frame *frame
 }
 
 /* Returns whether there was a rule to compare. */
-static bool compare_at(const struct unwind_table *table, Dwarf_CFI *cfi, uint64_t addr)
+static bool compare_at(const struct image *image, Dwarf_CFI *cfi, uint64_t addr)
 {
-	const struct unwind_rule *rule = unwind_table_find(table, addr);
+	const struct unwind_rule *rule = image_rule(image, addr);
 	AUTO_FREE Dwarf_Frame *frame = NULL;
 	bool is_signal;
 
@@ -129,49 +157,128 @@ static bool compare_at(const struct unwind_table *table, Dwarf_CFI *cfi, uint64_
 	return true;
 }
 
+static void assert_well_formed(const struct unwind_table *table)
+{
+	array_for_each(row, table->rows)
+		assert_true(row == table->rows ||
+			    (row[-1].offset < row->offset && row[-1].rule != row->rule));
+	assert_int_equal(table->base % UNWIND_PIECE_BYTES, 0);
+	assert_in_range(arrlast(table->rows).offset, 1, UNWIND_PIECE_BYTES);
+	assert_int_equal(arrlast(table->rows).rule, 0);
+}
+
+/* On both sides of every row's start, and at steps shorter than a function, to find any left out.
+ */
 static void rows_agree_with_libdw(void **state)
 {
+	enum {
+		STRIDE = 16
+	};
 	AUTO_IMAGE image = image_read(*state);
-	size_t compared = 0, unsupported = 0;
+	size_t rows = 0, compared = 0, unsupported = 0;
 
 	image_compile(&image);
 
-	const struct unwind_table *table = image.table;
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(image.elf);
+	struct address_range code = unwind_compiler_code(image.compiler);
 
-	array_for_each(row, table->rows) {
-		assert_true(row == table->rows ||
-			    (row[-1].offset < row->offset && row[-1].rule != row->rule));
-		compare_at(table, cfi, table->base + row->offset - 1);
-		compared += compare_at(table, cfi, table->base + row->offset);
-		unsupported += table->rules[row->rule].kind == UNWIND_UNSUPPORTED;
+	for (uint64_t addr = code.start; addr < code.end; addr += STRIDE)
+		if (image_rule(&image, addr)->kind == UNWIND_NO_RULE)
+			compare_at(&image, cfi, addr);
+	array_for_each(piece, image.pieces) {
+		const struct unwind_table *table = *piece;
+
+		if (!table)
+			continue;
+		assert_well_formed(table);
+		rows += arrlenu(table->rows);
+		array_for_each(row, table->rows) {
+			compare_at(&image, cfi, table->base + row->offset - 1);
+			compared += compare_at(&image, cfi, table->base + row->offset);
+			unsupported += table->rules[row->rule].kind == UNWIND_UNSUPPORTED;
+		}
 	}
 	dwarf_cfi_end(cfi);
-	assert_int_equal(arrlast(table->rows).rule, 0);
-	assert_true(compared > arrlenu(table->rows) / 2);
+	assert_true(compared > rows / 2);
 	assert_in_range(unsupported, 0, 10); /* longjmp, setcontext and their like */
 }
 
-static void section_headers_are_not_needed(void **state UNUSED)
+static void assert_same_table(const struct unwind_table *a, const struct unwind_table *b)
 {
-	AUTO_IMAGE whole = image_read(LIBRARIES "libc.so.6");
-	AUTO_IMAGE bare = image_read(LIBRARIES "libc.so.6");
-	Elf64_Ehdr *header = (Elf64_Ehdr *)bare.bytes;
+	assert_int_equal(!a, !b);
+	if (!a || !b)
+		return;
+	assert_int_equal(arrlenu(a->rows), arrlenu(b->rows));
+	assert_memory_equal(a->rows, b->rows, arrlenu(a->rows) * sizeof(*a->rows));
+	assert_int_equal(arrlenu(a->rules), arrlenu(b->rules));
+	assert_memory_equal(a->rules, b->rules, arrlenu(a->rules) * sizeof(*a->rules));
+}
+
+static void a_piece_does_not_depend_on_those_before(void **state)
+{
+	AUTO_IMAGE image = image_read(*state);
+
+	image_compile(&image);
+	for (size_t i = 0; i < arrlenu(image.pieces); i++) {
+		AUTO(unwind_compiler) *fresh = unwind_compiler_new(&image.layout, NULL, NULL);
+		AUTO(unwind_table) *alone =
+			unwind_compiler_piece(fresh, image.base + i * UNWIND_PIECE_BYTES);
+
+		assert_same_table(alone, image.pieces[i]);
+	}
+}
+
+static void drop_section_headers(struct image *image)
+{
+	Elf64_Ehdr *header = (Elf64_Ehdr *)image->bytes;
 
 	header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-	image_compile(&whole);
-	image_compile(&bare);
-	assert_int_equal(arrlenu(bare.table->functions), arrlenu(whole.table->functions));
-	array_for_each(function, whole.table->functions) {
-		uint64_t last = whole.table->base + function->offset + function->size - 1;
-		uint64_t start, size;
+}
 
-		assert_true(unwind_table_function(bare.table, last, &start, &size));
-		assert_true(size == function->size && start + size - 1 == last);
-		assert_memory_equal(unwind_table_find(bare.table, last),
-				    unwind_table_find(whole.table, last),
+/* The fourth byte of .eh_frame_hdr is the encoding of its table. */
+static void drop_search_table(struct image *image, const struct image *whole)
+{
+	const uint8_t *header = elf_layout_segment(&whole->layout, PT_GNU_EH_FRAME).bytes;
+
+	image->bytes[(const char *)header - whole->bytes + 3] = (char)DW_EH_PE_omit;
+}
+
+static void assert_same_functions(struct image *image, struct image *whole)
+{
+	struct address_range code = unwind_compiler_code(whole->compiler), known, found;
+	size_t count = 0;
+
+	image_compile(image);
+	for (uint64_t addr = code.start; addr < code.end; addr++) {
+		bool is_known = unwind_compiler_function(whole->compiler, addr, &known);
+
+		assert_int_equal(unwind_compiler_function(image->compiler, addr, &found), is_known);
+		if (!is_known)
+			continue;
+		assert_memory_equal(&found, &known, sizeof(known));
+		addr = known.end - 1;
+		assert_memory_equal(image_rule(image, addr), image_rule(whole, addr),
 				    sizeof(struct unwind_rule));
+		count++;
 	}
+	assert_true(count > 1000);
+}
+
+static void section_headers_and_the_search_table_are_not_needed(void **state UNUSED)
+{
+	AUTO_IMAGE whole = image_read(LIBRARIES "libc.so.6");
+	AUTO_IMAGE no_sections = image_read(LIBRARIES "libc.so.6");
+	AUTO_IMAGE no_table = image_read(LIBRARIES "libc.so.6");
+	AUTO_IMAGE neither = image_read(LIBRARIES "libc.so.6");
+
+	image_compile(&whole);
+	drop_section_headers(&no_sections);
+	assert_same_functions(&no_sections, &whole);
+	drop_search_table(&no_table, &whole);
+	assert_same_functions(&no_table, &whole);
+	drop_section_headers(&neither);
+	drop_search_table(&neither, &whole);
+	assert_same_functions(&neither, &whole);
 }
 
 static void the_loader_entry_is_a_root(void **state)
@@ -181,9 +288,9 @@ static void the_loader_entry_is_a_root(void **state)
 
 	image_compile(&image);
 	gelf_getehdr(image.elf, &header);
-	assert_int_equal(unwind_table_find(image.table, header.e_entry)->kind, UNWIND_ROOT);
-	assert_int_equal(unwind_table_find(image.table, header.e_entry + 20)->kind, UNWIND_ROOT);
-	assert_int_equal(unwind_table_find(image.table, 0)->kind, UNWIND_NO_RULE);
+	assert_int_equal(image_rule(&image, header.e_entry)->kind, UNWIND_ROOT);
+	assert_int_equal(image_rule(&image, header.e_entry + 20)->kind, UNWIND_ROOT);
+	assert_int_equal(image_rule(&image, 0)->kind, UNWIND_NO_RULE);
 }
 
 /* libc is no yardstick here: the unwind data of its multi-precision assembly is itself wrong. */
@@ -203,8 +310,8 @@ static void inferred_frames_agree_with_the_compiler(void **state)
 	memset(blank.bytes + ((const char *)frames.bytes - whole.bytes), 0, frames.size);
 	image_compile(&blank);
 	for (uint64_t addr = code.addr; x86_decode_flow(&code, addr, &next); addr += next.length) {
-		const struct unwind_rule *known = unwind_table_find(whole.table, addr);
-		const struct unwind_rule *inferred = unwind_table_find(blank.table, addr);
+		const struct unwind_rule *known = image_rule(&whole, addr);
+		const struct unwind_rule *inferred = image_rule(&blank, addr);
 
 		if (known->kind != UNWIND_CFA || next.decoded.mnemonic == ZYDIS_MNEMONIC_NOP)
 			continue;
@@ -224,7 +331,11 @@ int main(void)
 		cmocka_unit_test_prestate(rows_agree_with_libdw, LIBRARIES "ld-linux-x86-64.so.2"),
 		cmocka_unit_test_prestate(rows_agree_with_libdw, LIBRARIES "libcrypto.so.3"),
 		cmocka_unit_test_prestate(rows_agree_with_libdw, "/usr/lib32/libc.so.6"),
-		cmocka_unit_test(section_headers_are_not_needed),
+		cmocka_unit_test_prestate(a_piece_does_not_depend_on_those_before,
+					  LIBRARIES "libc.so.6"),
+		cmocka_unit_test_prestate(a_piece_does_not_depend_on_those_before,
+					  "/usr/lib/x86_64-linux-musl/libc.so"),
+		cmocka_unit_test(section_headers_and_the_search_table_are_not_needed),
 		cmocka_unit_test_prestate(the_loader_entry_is_a_root,
 					  LIBRARIES "ld-linux-x86-64.so.2"),
 		cmocka_unit_test_prestate(the_loader_entry_is_a_root, "/usr/lib32/ld-linux.so.2"),

@@ -29,6 +29,13 @@ enum code_flow {
 	FLOW_STOP,   /* never goes on */
 };
 
+/* Whether the next instruction can follow, at once or after a call. */
+static inline bool code_flow_goes_on(enum code_flow flow)
+{
+	return flow != FLOW_JUMP && flow != FLOW_INDIRECT_JUMP && flow != FLOW_RETURN &&
+	       flow != FLOW_STOP;
+}
+
 /* As much of an instruction as is needed to step over it and to follow it. */
 struct instruction_outline {
 	uint64_t target; /* of a direct jump or call; else 0 */
@@ -65,6 +72,8 @@ struct arch {
 	/* False if `addr` is outside the code, or no valid instruction starts there. */
 	bool (*decode)(const struct code_span *code, uint64_t addr,
 		       struct instruction_outline *out);
+
+	const struct arch_unwind *unwind; /* see unwind/unwind_arch.h */
 
 	/* The model of the CPU that runs this program, to be freed. Ask only arch_host(). */
 	char *(*cpu_name)(void);

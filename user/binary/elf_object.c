@@ -7,7 +7,7 @@
 #include "binary/dwarf/dwarf_view.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/go_table.h"
-#include "binary/unwind/unwind_table.h"
+#include "binary/unwind/unwind_compiler.h"
 #include "binary/x86/x86_plt.h"
 
 /* Each is read once, when first needed. */
@@ -22,6 +22,11 @@ enum elf_part {
 	PART_DOWNLOAD = 128,
 };
 
+struct unwind_piece {
+	struct unwind_table *table; /* NULL if it has no rows */
+	bool is_compiled;
+};
+
 struct elf_object {
 	const struct elf_file *file;
 	struct debug_search search;
@@ -31,7 +36,9 @@ struct elf_object {
 	struct symbol_table functions, stubs;
 	struct address_range *stub_ranges;
 	struct go_table *go;
-	struct unwind_table *unwind;
+	struct unwind_compiler *unwind;
+	struct unwind_piece *pieces; /* one for each piece of the file's code */
+	uint64_t first_piece, piece_count;
 	struct dwarf_preload *preload;
 	struct debug_info *debug_info;
 
@@ -89,7 +96,7 @@ static const struct symbol_table *table_for(struct elf_object *object, uint64_t 
 	if (begin_part(object, PART_SYMBOLS) && is_intact(object))
 		read_symbols(object);
 	array_for_each(range, object->stub_ranges) {
-		if (addr - range->start >= range->size)
+		if (!address_range_holds(*range, addr))
 			continue;
 		if (begin_part(object, PART_STUBS) && is_intact(object))
 			object->stubs = x86_plt_stubs(object->file, &object->functions);
@@ -101,25 +108,52 @@ static const struct symbol_table *table_for(struct elf_object *object, uint64_t 
 static const struct go_table *go_table(struct elf_object *object)
 {
 	if (begin_part(object, PART_GO) && is_intact(object))
-		object->go = go_table_open(object->file->elf);
+		object->go = go_table_open(&object->file->layout);
 	return object->go;
 }
 
-static const struct unwind_table *unwind_table(void *self, uint64_t addr UNUSED)
+static struct unwind_compiler *unwind_compiler(struct elf_object *object)
+{
+	if (!begin_part(object, PART_UNWIND) || !is_intact(object))
+		return object->unwind;
+
+	const struct elf_file *debug = debug_file(object);
+
+	object->unwind = unwind_compiler_new(&object->file->layout, go_table(object),
+					     debug ? debug->elf : NULL);
+	if (object->unwind) {
+		struct address_range code = unwind_compiler_code(object->unwind);
+
+		object->first_piece = code.start >> UNWIND_PIECE_BITS;
+		object->piece_count =
+			((code.end - 1) >> UNWIND_PIECE_BITS) - object->first_piece + 1;
+		object->pieces = xcalloc(object->piece_count, sizeof(*object->pieces));
+	}
+	return object->unwind;
+}
+
+static void compile_piece(struct elf_object *object, uint64_t addr, struct unwind_piece *piece)
+{
+	piece->is_compiled = true;
+	if (is_intact(object))
+		piece->table = unwind_compiler_piece(object->unwind, addr);
+	if (!is_intact(object))
+		unwind_table_free(TAKE(piece->table));
+}
+
+static const struct unwind_table *unwind_table(void *self, uint64_t addr)
 {
 	struct elf_object *object = self;
 
-	if (begin_part(object, PART_UNWIND) && is_intact(object)) {
-		const struct elf_file *debug = debug_file(object);
-		struct elf_section frames;
+	if (!object->unwind && !unwind_compiler(object))
+		return NULL;
 
-		object->unwind = unwind_table_compile(object->file->elf, debug ? debug->elf : NULL);
-		if (!is_intact(object))
-			unwind_table_free(TAKE(object->unwind));
-		if (elf_file_find_section(object->file, ".eh_frame", &frames))
-			elf_section_release(&frames);
-	}
-	return object->unwind;
+	uint64_t index = (addr >> UNWIND_PIECE_BITS) - object->first_piece;
+	if (index >= object->piece_count)
+		return NULL;
+	if (!object->pieces[index].is_compiled)
+		compile_piece(object, addr, &object->pieces[index]);
+	return object->pieces[index].table;
 }
 
 static const char *keep_name(struct elf_object *object, const char *name)
@@ -153,10 +187,13 @@ static bool settle_name(struct elf_object *object, struct symbol *symbol, enum n
 
 static bool find_unwind_bounds(struct elf_object *object, uint64_t addr, struct symbol *out)
 {
-	const struct unwind_table *table = unwind_table(object, addr);
+	struct address_range bounds;
 
-	out->name = NULL;
-	return table && unwind_table_function(table, addr, &out->start, &out->size);
+	if (!unwind_compiler(object) || !unwind_compiler_function(object->unwind, addr, &bounds) ||
+	    !is_intact(object))
+		return false;
+	*out = (struct symbol){ NULL, bounds.start, bounds.end - bounds.start };
+	return true;
 }
 
 /* Stripped functions may lie between a symbol without a size and the next. Unwind data tells. */
@@ -295,8 +332,11 @@ static void release(void *self)
 	arrfree(object->stub_ranges);
 	dwarf_preload_discard(object->preload);
 	debug_info_free(object->debug_info);
+	for (uint64_t i = 0; i < object->piece_count; i++)
+		unwind_table_free(object->pieces[i].table);
+	free(object->pieces);
+	unwind_compiler_free(object->unwind);
 	go_table_free(object->go);
-	unwind_table_free(object->unwind);
 	elf_file_free(object->debug_file);
 	elf_file_free(object->embedded_file);
 	intern_free(object->names);

@@ -1,7 +1,6 @@
 #include "binary/go_table.h"
 
 #include "base/array.h"
-#include "binary/elf/elf_layout.h"
 
 #define MAGIC_1_18 0xfffffff0
 #define MAGIC_1_20 0xfffffff1
@@ -16,7 +15,7 @@ enum {
 };
 
 struct go_table {
-	struct elf_layout layout;
+	const struct elf_layout *layout;
 	bool is_1_18;	 /* the layout of 1.18 and 1.19 */
 	uint8_t quantum; /* the unit of code addresses */
 	size_t function_count;
@@ -59,7 +58,7 @@ static struct elf_extent extent_from(struct elf_extent extent, uint64_t offset)
 static bool read_header(struct go_table *table, struct elf_extent header)
 {
 	struct reader in = elf_extent_reader(header, 0);
-	unsigned word_size = table->layout.word_size;
+	unsigned word_size = table->layout->word_size;
 	uint32_t magic = reader_u32(&in);
 
 	if ((magic != MAGIC_1_18 && magic != MAGIC_1_20) || reader_u16(&in))
@@ -96,7 +95,7 @@ static bool has_go_note(const struct elf_layout *layout)
 /* Returns the header's address, or 0. */
 static uint64_t find_header(struct go_table *table)
 {
-	const struct elf_layout *layout = &table->layout;
+	const struct elf_layout *layout = table->layout;
 	struct elf_extent section = elf_layout_section(layout->elf, ".gopclntab");
 
 	if (read_header(table, section))
@@ -146,7 +145,7 @@ static uint64_t pointer_at(const struct elf_layout *layout, uint64_t addr)
 /* The moduledata starts with pointers to the header and to the names. Returns its address, or 0. */
 static uint64_t find_module(const struct go_table *table, uint64_t header_addr)
 {
-	const struct elf_layout *layout = &table->layout;
+	const struct elf_layout *layout = table->layout;
 	size_t word_size = layout->word_size;
 	struct reader in = relocations(layout);
 	uint8_t wanted[2 * sizeof(uint64_t)];
@@ -174,11 +173,13 @@ static uint64_t find_module(const struct go_table *table, uint64_t header_addr)
 	return 0;
 }
 
-struct go_table *go_table_open(Elf *elf)
+struct go_table *go_table_open(const struct elf_layout *layout)
 {
 	AUTO(go_table) *table = NEW(struct go_table);
-	const struct elf_layout *layout = &table->layout;
-	uint64_t header_addr = elf_layout_read(elf, &table->layout) ? find_header(table) : 0;
+
+	table->layout = layout;
+
+	uint64_t header_addr = find_header(table);
 	uint64_t module_addr = header_addr ? find_module(table, header_addr) : 0;
 
 	if (module_addr) {
@@ -194,8 +195,6 @@ struct go_table *go_table_open(Elf *elf)
 
 void go_table_free(struct go_table *table)
 {
-	if (table)
-		elf_layout_release(&table->layout);
 	free(table);
 }
 
@@ -236,7 +235,7 @@ static int32_t value_at(const struct go_table *table, const struct record *recor
 }
 
 /* The list of functions holds the offsets of each one's code and record, then the code's end. */
-static uint64_t function_start(const struct go_table *table, size_t index)
+uint64_t go_table_start(const struct go_table *table, size_t index)
 {
 	return table->text_addr + u32_at(table->functions, index * 8, 0);
 }
@@ -252,7 +251,7 @@ static bool read_record(const struct go_table *table, size_t index, struct recor
 {
 	uint32_t offset = u32_at(table->functions, index * 8 + 4, UINT32_MAX);
 	struct reader in = elf_extent_reader(table->functions, offset);
-	uint64_t start = function_start(table, index), end = function_start(table, index + 1);
+	uint64_t start = go_table_start(table, index), end = go_table_start(table, index + 1);
 
 	reader_bytes(&in, 4); /* the start again */
 	out->function.symbol =
@@ -278,7 +277,7 @@ static bool read_record(const struct go_table *table, size_t index, struct recor
 
 static bool find_record(const struct go_table *table, uint64_t addr, struct record *out)
 {
-	size_t begun = bisect(i, table->function_count, function_start(table, i) <= addr);
+	size_t begun = bisect(i, table->function_count, go_table_start(table, i) <= addr);
 
 	return read_record(table, begun ? begun - 1 : 0, out) &&
 	       addr - out->function.symbol.start < out->function.symbol.size;

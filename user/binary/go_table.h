@@ -5,15 +5,13 @@
  */
 #pragma once
 
-#include <libelf.h>
-
-#include "base/reader.h"
+#include "binary/elf/elf_layout.h"
 #include "binary/object.h"
 
 struct go_table;
 
-/* NULL if the file holds no Go code, or in a layout that is not known. */
-struct go_table *go_table_open(Elf *elf);
+/* NULL if the file holds no Go code, or in a form that is not known. Borrows `layout`. */
+struct go_table *go_table_open(const struct elf_layout *layout);
 void go_table_free(struct go_table *table);
 DEFINE_AUTO(go_table)
 
@@ -47,6 +45,7 @@ struct go_function {
 
 /* Functions are in address order. False for one that is malformed. */
 size_t go_table_count(const struct go_table *table);
+uint64_t go_table_start(const struct go_table *table, size_t index);
 bool go_table_function(const struct go_table *table, size_t index, struct go_function *out);
 
 /* Moves to the first or the next range of addresses. False after the last. */

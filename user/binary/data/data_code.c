@@ -23,12 +23,6 @@ uint32_t data_code_find(const struct data_code *code, uint64_t addr)
 	return step ? step - code->steps : NO_ID;
 }
 
-static bool goes_on(const struct data_step *step)
-{
-	return step->flow != FLOW_JUMP && step->flow != FLOW_INDIRECT_JUMP &&
-	       step->flow != FLOW_RETURN && step->flow != FLOW_STOP;
-}
-
 static void link_steps(struct data_code *code)
 {
 	size_t count = arrlenu(code->steps);
@@ -50,7 +44,7 @@ static void link_steps(struct data_code *code)
 		bool is_padding = i > 1 && code->steps[i - 1].action == DO_NOTHING &&
 				  !links[i - 1].follows_on && links[i - 1].last_jumper == NO_ID;
 
-		links[i].follows_on = goes_on(&code->steps[i - 1]) && !is_padding;
+		links[i].follows_on = code_flow_goes_on(code->steps[i - 1].flow) && !is_padding;
 	}
 }
 

@@ -92,3 +92,18 @@ struct elf_extent elf_layout_section(Elf *elf, const char *name)
 	}
 	return (struct elf_extent){ 0 };
 }
+
+struct address_range elf_layout_code_sections(Elf *elf)
+{
+	struct address_range all = { UINT64_MAX, 0 };
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		GElf_Shdr header;
+
+		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR) {
+			all.start = MIN(all.start, header.sh_addr);
+			all.end = MAX(all.end, header.sh_addr + header.sh_size);
+		}
+	}
+	return all.start < all.end ? all : (struct address_range){ 0 };
+}

@@ -6,6 +6,27 @@
 #include "base/memory.h"
 #include "base/reader.h"
 
+/* It is empty unless `start` is below `end`. */
+struct address_range {
+	uint64_t start, end;
+};
+
+static inline bool address_range_holds(struct address_range range, uint64_t addr)
+{
+	return range.start <= addr && addr < range.end;
+}
+
+static inline struct address_range address_range_common(struct address_range a,
+							struct address_range b)
+{
+	return (struct address_range){ MAX(a.start, b.start), MIN(a.end, b.end) };
+}
+
+static inline bool address_ranges_overlap(struct address_range a, struct address_range b)
+{
+	return MAX(a.start, b.start) < MIN(a.end, b.end);
+}
+
 /* Bytes of the file, and the address of the first. */
 struct elf_extent {
 	const uint8_t *bytes; /* NULL if there are none */
@@ -35,6 +56,14 @@ struct elf_extent elf_layout_at(const struct elf_layout *layout, uint64_t addr, 
 
 /* A section's contents, decompressed if need be. */
 struct elf_extent elf_layout_section(Elf *elf, const char *name);
+
+/* From the first section of code to the end of the last; all zeros if there is none. */
+struct address_range elf_layout_code_sections(Elf *elf);
+
+static inline struct address_range elf_extent_range(struct elf_extent extent)
+{
+	return (struct address_range){ extent.addr, extent.addr + extent.size };
+}
 
 static inline struct reader elf_extent_reader(struct elf_extent extent, uint64_t offset)
 {

@@ -1,15 +1,14 @@
-/* DWARF call frame information: the entries of .eh_frame and .debug_frame, as unwind rows. */
+/*
+ * DWARF call frame information as a source of unwind rows. The sorted table that linkers put in
+ * .eh_frame_hdr leads straight to a function's entry. A section without one is indexed when it is
+ * opened. Each source borrows the builder, and passes over entries that are malformed.
+ */
 #pragma once
 
-#include "binary/unwind/unwind_builder.h"
-
-enum cfi_format {
-	CFI_EH_FRAME,
-	CFI_DEBUG_FRAME,
-};
+#include "binary/unwind/unwind_source.h"
 
 /* The file's .eh_frame, found through its program headers if it has no such section. */
-struct elf_extent cfi_find_eh_frame(const struct elf_layout *layout);
+struct unwind_source cfi_open_eh_frame(const struct unwind_builder *builder);
 
-/* Adds what the table still lacks. A malformed entry is passed over. */
-void cfi_compile(struct unwind_builder *builder, struct elf_extent section, enum cfi_format format);
+/* The .debug_frame of the file or of its debug file, compressed or not. */
+struct unwind_source cfi_open_debug_frame(const struct unwind_builder *builder, Elf *elf);

@@ -16,27 +16,23 @@ struct machine {
 	struct cfi_state *remembered;
 };
 
-static enum cpu_reg cpu_reg_of(const struct cfi_prologue *prologue, uint64_t dwarf_reg)
+/* SLOT_NONE for any register that a rule cannot name. */
+static uint8_t slot_of(const struct cfi_prologue *prologue, uint64_t dwarf_reg)
 {
-	static const uint8_t i386_regs[] = { CPU_AX, CPU_CX, CPU_DX, CPU_BX,
-					     CPU_SP, CPU_BP, CPU_SI, CPU_DI };
-
-	if (prologue->word_size == 4)
-		return dwarf_reg < ARRAY_SIZE(i386_regs) ? i386_regs[dwarf_reg] : CPU_REG_COUNT;
-	return MIN(dwarf_reg, CPU_REG_COUNT);
+	return MIN(register_map_slot(&prologue->arch->dwarf_regs, dwarf_reg), SLOT_NONE);
 }
 
 static enum cfi_column column_of(const struct cfi_prologue *prologue, uint64_t dwarf_reg)
 {
-	enum cpu_reg reg = cpu_reg_of(prologue, dwarf_reg);
+	uint8_t reg = slot_of(prologue, dwarf_reg);
 
 	if (dwarf_reg == prologue->return_column)
 		return COLUMN_RA;
-	if (reg == CPU_BP)
-		return COLUMN_BP;
-	if (reg == CPU_BX)
-		return COLUMN_BX;
-	return reg == CPU_SP ? COLUMN_SP : COLUMN_OTHER;
+	if (reg == ROLE_FP)
+		return COLUMN_FP;
+	if (reg == ROLE_BASE)
+		return COLUMN_BASE;
+	return reg == ROLE_SP ? COLUMN_SP : COLUMN_OTHER;
 }
 
 static int64_t factored(const struct machine *machine, uint64_t value)
@@ -46,7 +42,7 @@ static int64_t factored(const struct machine *machine, uint64_t value)
 
 static bool is_below_sp(const struct cfi_state *state, int16_t cfa_offset)
 {
-	return state->form == CFA_DIRECT && state->reg == CPU_SP && state->offset < -cfa_offset;
+	return state->form == CFA_DIRECT && state->reg == ROLE_SP && state->offset < -cfa_offset;
 }
 
 static void save(struct machine *machine, uint64_t dwarf_reg, enum unwind_place place,
@@ -74,35 +70,30 @@ static void restore(struct machine *machine, uint64_t dwarf_reg)
 }
 
 /* Reads a DW_OP_bregN, the start of every expression that is understood. */
-static enum cpu_reg read_base(const struct machine *machine, struct reader *expression,
-			      int64_t *offset)
+static uint8_t read_base(const struct machine *machine, struct reader *expression, int64_t *offset)
 {
 	uint8_t opcode = reader_u8(expression);
 
 	*offset = reader_sleb(expression);
 	if (opcode < DW_OP_breg0 || opcode > DW_OP_breg31 || expression->failed)
-		return CPU_REG_COUNT;
-	return cpu_reg_of(machine->prologue, opcode - DW_OP_breg0);
+		return SLOT_NONE;
+	return slot_of(machine->prologue, opcode - DW_OP_breg0);
 }
 
 /* Matches "+ ((ip & 15) >= N) * word size", and yields N. */
 static bool match_plt(const struct cfi_prologue *prologue, struct reader rest, uint8_t *threshold)
 {
 	enum {
-		THRESHOLD_INDEX = 4
+		THRESHOLD_INDEX = 3
 	};
-	bool is_32_bit = prologue->word_size == 4;
-	uint8_t wanted[] = { is_32_bit ? DW_OP_breg8 : DW_OP_breg16,
-			     0,
-			     DW_OP_lit15,
-			     DW_OP_and,
-			     0,
-			     DW_OP_ge,
-			     is_32_bit ? DW_OP_lit2 : DW_OP_lit3,
-			     DW_OP_shl,
-			     DW_OP_plus };
+	const struct arch *arch = prologue->arch;
+	uint8_t word_bits = __builtin_ctz(arch->word_size);
+	uint8_t base = reader_u8(&rest) - DW_OP_breg0;
+	uint8_t wanted[] = { 0,		DW_OP_lit15, DW_OP_and, 0, DW_OP_ge, DW_OP_lit0 + word_bits,
+			     DW_OP_shl, DW_OP_plus };
 
-	if (reader_left(&rest) != sizeof(wanted))
+	if (register_map_slot(&arch->dwarf_regs, base) != SLOT_IP ||
+	    reader_left(&rest) != sizeof(wanted))
 		return false;
 	wanted[THRESHOLD_INDEX] = rest.at[THRESHOLD_INDEX];
 	*threshold = wanted[THRESHOLD_INDEX] - DW_OP_lit0;
@@ -142,19 +133,19 @@ static void save_by_expression(struct machine *machine, uint64_t dwarf_reg)
 {
 	struct reader expression = reader_part(&machine->in, reader_uleb(&machine->in));
 	int64_t offset;
-	enum cpu_reg base = read_base(machine, &expression, &offset);
+	uint8_t base = read_base(machine, &expression, &offset);
 
-	if (reader_left(&expression) || (base != CPU_SP && base != CPU_BP))
+	if (reader_left(&expression) || (base != ROLE_SP && base != ROLE_FP))
 		lose(machine, dwarf_reg);
 	else
-		save(machine, dwarf_reg, base == CPU_SP ? PLACE_AT_SP : PLACE_AT_FP, offset);
+		save(machine, dwarf_reg, base == ROLE_SP ? PLACE_AT_SP : PLACE_AT_FP, offset);
 }
 
 static void save_in_register(struct machine *machine, uint64_t dwarf_reg)
 {
-	enum cpu_reg holder = cpu_reg_of(machine->prologue, reader_uleb(&machine->in));
+	uint8_t holder = slot_of(machine->prologue, reader_uleb(&machine->in));
 
-	if (holder == CPU_REG_COUNT)
+	if (holder == SLOT_NONE)
 		lose(machine, dwarf_reg);
 	else
 		save(machine, dwarf_reg, PLACE_IN_REG, holder);
@@ -209,7 +200,7 @@ static void run_register_instruction(struct machine *machine, uint8_t opcode)
 
 static void define_cfa_register(struct machine *machine)
 {
-	machine->state.reg = cpu_reg_of(machine->prologue, reader_uleb(&machine->in));
+	machine->state.reg = slot_of(machine->prologue, reader_uleb(&machine->in));
 	machine->state.form = CFA_DIRECT;
 }
 
@@ -287,7 +278,7 @@ static inline uint32_t run_instruction(struct machine *machine)
 
 /*
  * Compilers do not say that a register has been popped, since its old slot still holds the value.
- * But a copy of the stack starts at the stack pointer, and a popped BP no longer points to its
+ * But a copy of the stack starts at the stack pointer, and a popped FP no longer points to its
  * slot.
  */
 static inline struct cfi_saved current_place(const struct cfi_state *state, enum cfi_column column)
@@ -297,7 +288,7 @@ static inline struct cfi_saved current_place(const struct cfi_state *state, enum
 	if (saved.place == PLACE_AT_CFA && !saved.is_in_red_zone &&
 	    is_below_sp(state, saved.offset))
 		return (struct cfi_saved){ .place = PLACE_SAME };
-	if (saved.place == PLACE_AT_FP && state->form == CFA_DIRECT && state->reg == CPU_SP)
+	if (saved.place == PLACE_AT_FP && state->form == CFA_DIRECT && state->reg == ROLE_SP)
 		return (struct cfi_saved){ .place = PLACE_SAME };
 	return saved;
 }
@@ -316,7 +307,7 @@ static void count_from_sp(uint8_t *place, int16_t *offset, int32_t cfa_offset)
  */
 static struct unwind_rule with_saved_sp(struct unwind_rule rule, int16_t sp_offset)
 {
-	if (rule.cfa_reg != CPU_SP || rule.flags & UNWIND_DEREF ||
+	if (rule.cfa_reg != ROLE_SP || rule.flags & UNWIND_DEREF ||
 	    labs(rule.cfa_offset) > INT16_MAX / 2)
 		return unwind_rule_of_kind(UNWIND_UNSUPPORTED);
 	count_from_sp(&rule.ra_place, &rule.ra_offset, rule.cfa_offset);
@@ -332,12 +323,13 @@ static inline struct unwind_rule current_rule(const struct machine *machine)
 	const struct cfi_prologue *prologue = machine->prologue;
 	const struct cfi_state *state = &machine->state;
 	struct cfi_saved ra = state->saved[COLUMN_RA];
-	struct cfi_saved bp = current_place(state, COLUMN_BP), bx = current_place(state, COLUMN_BX);
+	struct cfi_saved fp = current_place(state, COLUMN_FP),
+			 base = current_place(state, COLUMN_BASE);
 
 	if (ra.place == PLACE_NOWHERE && ra.offset == OFFSET_UNDEFINED)
 		return unwind_rule_of_kind(UNWIND_ROOT);
 	/* Only a signal frame may give the stack pointer a rule of its own. */
-	if (state->form == CFA_UNSUPPORTED || state->reg == CPU_REG_COUNT ||
+	if (state->form == CFA_UNSUPPORTED || state->reg == SLOT_NONE ||
 	    state->offset < INT32_MIN || state->offset > INT32_MAX - PLT_SLOT_SIZE ||
 	    ra.place == PLACE_NOWHERE || ra.place == PLACE_SAME ||
 	    (state->saved[COLUMN_SP].place != PLACE_SAME && !prologue->is_signal_frame))
@@ -347,16 +339,16 @@ static inline struct unwind_rule current_rule(const struct machine *machine)
 		.kind = UNWIND_CFA,
 		.flags = (state->form == CFA_DEREF ? UNWIND_DEREF : 0) |
 			 (prologue->is_signal_frame ? UNWIND_SIGNAL : 0) |
-			 (prologue->word_size == 4 ? UNWIND_32_BIT : 0),
+			 (prologue->arch->word_size == 4 ? UNWIND_32_BIT : 0),
 		.cfa_reg = state->reg,
 		.cfa_offset = (int32_t)state->offset,
 		.cfa_addend = state->form == CFA_DEREF ? state->addend : 0,
 		.ra_place = ra.place,
 		.ra_offset = ra.offset,
-		.fp_place = bp.place,
-		.fp_offset = bp.offset,
-		.base_place = bx.place,
-		.base_offset = bx.offset,
+		.fp_place = fp.place,
+		.fp_offset = fp.offset,
+		.base_place = base.place,
+		.base_offset = base.offset,
 	};
 	struct cfi_saved sp = state->saved[COLUMN_SP];
 	return sp.place == PLACE_AT_CFA ? with_saved_sp(rule, sp.offset) : rule;
@@ -372,7 +364,7 @@ static void add_rows(struct unwind_builder *builder, const struct machine *machi
 
 	struct unwind_rule pushed = rule;
 
-	pushed.cfa_offset += (int32_t)machine->prologue->word_size;
+	pushed.cfa_offset += (int32_t)machine->prologue->arch->word_size;
 	start = MAX(start, unwind_builder_layer_end(builder));
 	for (uint64_t slot = start - start % PLT_SLOT_SIZE; slot < end; slot += PLT_SLOT_SIZE) {
 		uint64_t after_push = MAX(start, slot + machine->state.addend);
@@ -414,6 +406,7 @@ void cfi_run_function(struct unwind_builder *builder, const struct cfi_prologue 
 		.remembered = remembered,
 	};
 
+	end = MIN(end, builder->window.end);
 	while (start < end) {
 		uint64_t advance = run_until_advance(&machine) * prologue->code_alignment;
 		uint64_t row_end = advance && advance < end - start ? start + advance : end;

@@ -1,12 +1,12 @@
-/* Runs the instructions of call frame information, keeping only what an x86 unwind rule holds. */
+/* Runs the instructions of call frame information, keeping only what an unwind rule holds. */
 #pragma once
 
 #include "binary/unwind/unwind_builder.h"
 
 enum cfi_column {
 	COLUMN_RA,
-	COLUMN_BP,
-	COLUMN_BX,
+	COLUMN_FP,
+	COLUMN_BASE,
 	COLUMN_SP,
 	COLUMN_OTHER,
 };
@@ -27,17 +27,17 @@ enum cfi_cfa_form {
 struct cfi_state {
 	int64_t offset;
 	uint8_t form; /* enum cfi_cfa_form */
-	uint8_t reg;  /* enum cpu_reg, or CPU_REG_COUNT for any other */
+	uint8_t reg;  /* its slot, or SLOT_NONE */
 	uint8_t addend;
 	struct cfi_saved saved[COLUMN_OTHER + 1];
 };
 
 /* What a CIE sets up for its functions. */
 struct cfi_prologue {
+	const struct arch *arch;
 	uint64_t code_alignment;
 	int64_t data_alignment;
 	uint64_t return_column;
-	unsigned word_size;
 	bool is_signal_frame;
 	struct cfi_state initial;
 };

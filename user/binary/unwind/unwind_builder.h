@@ -1,80 +1,102 @@
 /*
- * What the sources of unwind rows write through. Each source adds its rows in address order, as a
- * layer, and then lays that under or over the rows that the table already has.
+ * What the sources of unwind rows write through. A file has one builder, which works on one window
+ * of its code at a time and drops whatever falls outside. Each source adds its rows in address
+ * order, as a layer, and then lays that under or over the rows that the window already has.
  */
 #pragma once
 
 #include "base/array.h"
+#include "base/idmap.h"
+#include "binary/arch.h"
 #include "binary/elf/elf_layout.h"
 #include "binary/unwind/unwind_table.h"
-#include "binary/x86/x86.h"
-#include "bpf/x86/registers.h"
 
 enum {
-	RECENT_RULE_BITS = 11
+	RECENT_RULE_BITS = 10
 };
 
+/* Its arrays are growable ones. The offsets of its rows count from the start of `code`. */
 struct unwind_builder {
 	const struct elf_layout *layout;
-	struct unwind_table *table;
-	struct unwind_row *layer; /* growable array */
+	const struct arch *arch;
+	struct address_range code; /* from the first executable segment to the end of the last */
+
+	struct address_range window;
+	struct unwind_row *rows, *layer;
+	/* Those that overlap the window, and the nearest on either side, sorted by their starts. */
+	struct address_range *functions;
+
+	/* The rules of all windows so far, each once. */
+	struct unwind_rule *rules;
 	struct intern *rule_ids;
 	uint32_t recent_rules[1 << RECENT_RULE_BITS]; /* by hash, to spare most interning */
+
+	/* What unwind_builder_add_whole() has worked out for code that reaches beyond a window. */
+	struct unwind_row **kept_layers;
+	struct idmap kept_by_start;
 };
 
 enum layer_order {
-	LAYER_UNDER, /* only where the table has no rule */
+	LAYER_UNDER, /* only where the window has no rule */
 	LAYER_OVER,
 };
 
-void unwind_builder_start(struct unwind_builder *builder, const struct elf_layout *layout);
+/* Borrows `layout`. */
+void unwind_builder_init(struct unwind_builder *builder, const struct elf_layout *layout,
+			 const struct arch *arch);
+void unwind_builder_release(struct unwind_builder *builder);
 
-/* The table, or NULL if it has no rows. */
-struct unwind_table *unwind_builder_finish(struct unwind_builder *builder);
+/* Starts afresh, on as much of `window` as is code. */
+void unwind_builder_start(struct unwind_builder *builder, struct address_range window);
 
-/* Whether the range is code in the file, within reach of the table's base. Rows must be. */
+/* From now on, only what is also in `range` is wanted. */
+void unwind_builder_narrow(struct unwind_builder *builder, struct address_range range);
+
+/* The rows of the window, which must lie within one piece; or NULL if it has none. */
+struct unwind_table *unwind_builder_finish(const struct unwind_builder *builder);
+
+/* Whether the range is code in the file, and its offsets fit a row. */
 bool unwind_builder_accepts(const struct unwind_builder *builder, uint64_t start, uint64_t size);
 
 /* The code from `addr` to the end of its segment, for decoding. */
-struct x86_code unwind_builder_code_at(const struct unwind_builder *builder, uint64_t addr);
+struct code_span unwind_builder_code_at(const struct unwind_builder *builder, uint64_t addr);
 
-/* Adds to the layer, less any part that lies below the layer's end. */
+/* Adds to the layer, less any part that lies below the layer's end or outside the window. */
 void unwind_builder_add(struct unwind_builder *builder, uint64_t start, uint64_t end,
 			struct unwind_rule rule);
+
+/*
+ * Adds the rows of code that can be understood only as a whole, read from its start. `add` is
+ * called for it just once, however many windows it spans.
+ */
+typedef void unwind_add_fn(struct unwind_builder *builder, struct code_span code);
+void unwind_builder_add_whole(struct unwind_builder *builder, struct code_span code,
+			      unwind_add_fn *add);
+
 void unwind_builder_merge(struct unwind_builder *builder, enum layer_order order);
 
-/* Functions come in any order, and are sorted when the layer is merged. */
-void unwind_builder_add_function(struct unwind_builder *builder, uint64_t start, uint64_t size);
+/* Whether a layer that has been merged gave the address a rule. */
+bool unwind_builder_has_rule(const struct unwind_builder *builder, uint64_t addr);
 
-/* A layer ends with a row of rule 0. */
+/* The one of the builder's functions that holds `addr`, or NULL. */
+const struct address_range *unwind_builder_function(const struct unwind_builder *builder,
+						    uint64_t addr);
+
+/*
+ * The stretches of `range` that lie between functions and touch the window, each in full. Two
+ * functions that meet have an empty one between them. A growable array, to be freed.
+ */
+struct address_range *unwind_builder_gaps(const struct unwind_builder *builder,
+					  struct address_range range);
+
+/* The lowest address that the layer can still be given a rule for. */
 static inline uint64_t unwind_builder_layer_end(const struct unwind_builder *builder)
 {
-	return builder->table->base + (builder->layer ? arrlast(builder->layer).offset : 0);
-}
-
-/* Sorts records by the uint32_t that each starts with, in linear time. */
-void unwind_sort_by_offset(void *records, size_t count, size_t size);
-
-/* The rule of code that has `depth` bytes on the stack below its return address. */
-static inline struct unwind_rule unwind_rule_at_depth(unsigned word_size, int32_t depth)
-{
-	return (struct unwind_rule){
-		.kind = UNWIND_CFA,
-		.flags = word_size == 4 ? UNWIND_32_BIT : 0,
-		.cfa_reg = CPU_SP,
-		.cfa_offset = depth + (int32_t)word_size,
-		.ra_place = PLACE_AT_CFA,
-		.ra_offset = (int16_t)-word_size,
-	};
+	return arrlenu(builder->layer) ? builder->code.start + arrlast(builder->layer).offset
+				       : builder->window.start;
 }
 
 static inline struct unwind_rule unwind_rule_of_kind(enum unwind_kind kind)
 {
 	return (struct unwind_rule){ .kind = kind };
-}
-
-/* Of the stack, which in x32 code is wider than a pointer. */
-static inline unsigned unwind_word_size(const struct unwind_builder *builder)
-{
-	return builder->layout->header.e_machine == EM_386 ? 4 : 8;
 }

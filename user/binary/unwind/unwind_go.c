@@ -1,161 +1,60 @@
 #include "binary/unwind/unwind_go.h"
 
 #include "base/text.h"
-#include "binary/go_table.h"
+#include "binary/unwind/unwind_arch.h"
 
-enum {
-	MAX_FRAME_SIZE = INT32_MAX - 16
-};
-
-enum role {
-	ROLE_PLAIN,
-	/* Goes on to a stack of the scheduler, and never back: the goroutine may run elsewhere. */
-	ROLE_LEAVES_STACK,
-	/*
-	 * Calls on another stack and comes back. Up to Go 1.20 these have no frame, so the frame
-	 * pointer is their caller's and the walk passes over that one runtime function.
-	 */
-	ROLE_BORROWS_STACK,
-	ROLE_INTERRUPTS,     /* the signal handler fakes a call to it, from any instruction */
-	ROLE_HANDLES_SIGNAL, /* Go stops here, but a signal frame leads on */
-};
-
-static enum role role_of(const char *name)
+static enum go_role role_of(const char *name)
 {
 	static const char prefix[] = "runtime.";
 	static const struct {
 		const char *name;
-		enum role role;
+		enum go_role role;
 	} roles[] = {
-		{ "mcall", ROLE_LEAVES_STACK },	      { "morestack", ROLE_LEAVES_STACK },
-		{ "clone", ROLE_LEAVES_STACK },	      { "systemstack", ROLE_BORROWS_STACK },
-		{ "asmcgocall", ROLE_BORROWS_STACK }, { "asyncPreempt", ROLE_INTERRUPTS },
-		{ "sigtramp", ROLE_HANDLES_SIGNAL },
+		{ "mcall", GO_LEAVES_STACK },	    { "morestack", GO_LEAVES_STACK },
+		{ "clone", GO_LEAVES_STACK },	    { "systemstack", GO_BORROWS_STACK },
+		{ "asmcgocall", GO_BORROWS_STACK }, { "asyncPreempt", GO_INTERRUPTS },
+		{ "sigtramp", GO_HANDLES_SIGNAL },
 	};
 
 	if (!text_starts_with(name, prefix))
-		return ROLE_PLAIN;
+		return GO_PLAIN;
 	for (size_t i = 0; i < ARRAY_SIZE(roles); i++)
 		if (strcmp(name + strlen(prefix), roles[i].name) == 0)
 			return roles[i].role;
-	return ROLE_PLAIN;
+	return GO_PLAIN;
 }
 
-static bool writes_sp_freely(const struct x86_instruction *instruction)
+static uint64_t start_of(const void *self, size_t index)
 {
-	const ZydisDecodedOperand *operands = instruction->operands;
-	ZydisMnemonic mnemonic = instruction->decoded.mnemonic;
-
-	if (!instruction->decoded.operand_count_visible ||
-	    operands[0].type != ZYDIS_OPERAND_TYPE_REGISTER ||
-	    x86_cpu_reg(operands[0].reg.value) != CPU_SP ||
-	    !(operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-		return false;
-	return (mnemonic != ZYDIS_MNEMONIC_ADD && mnemonic != ZYDIS_MNEMONIC_SUB) ||
-	       operands[1].type != ZYDIS_OPERAND_TYPE_IMMEDIATE;
+	return go_table_start(self, index);
 }
 
-/* The address from which the frame sizes cannot be trusted. */
-static uint64_t find_stack_switch(const struct unwind_builder *builder, const struct symbol *symbol)
+static bool bounds_of(void *self, size_t index, struct address_range *out)
 {
-	struct x86_code code = unwind_builder_code_at(builder, symbol->start);
-	struct x86_instruction next;
-
-	code.size = symbol->size;
-	for (uint64_t addr = code.addr; x86_decode(&code, addr, &next); addr += next.length)
-		if (writes_sp_freely(&next))
-			return addr + next.length;
-	return symbol->start;
-}
-
-/* A 64-bit function that has a frame keeps its caller's frame pointer at the top of it. */
-static struct unwind_rule with_saved_bp(struct unwind_rule rule)
-{
-	rule.fp_place = PLACE_AT_CFA;
-	rule.fp_offset = -16;
-	return rule;
-}
-
-static struct unwind_rule rule_after_switch(enum role role, unsigned word_size, int32_t frame_size)
-{
-	struct unwind_rule rule = with_saved_bp(unwind_rule_at_depth(8, 8));
-
-	rule.cfa_reg = CPU_BP;
-	if (role == ROLE_LEAVES_STACK)
-		return unwind_rule_of_kind(UNWIND_ROOT);
-	if (word_size == 8 && (frame_size || role == ROLE_BORROWS_STACK))
-		return rule;
-	return unwind_rule_of_kind(UNWIND_UNSUPPORTED);
-}
-
-/* Up to Go 1.20 the frame is made first, and then comes "mov %rbp, N(%rsp)". */
-static uint64_t skip_bp_store(const struct unwind_builder *builder, uint64_t addr)
-{
-	struct x86_code code = unwind_builder_code_at(builder, addr);
-
-	if (code.size >= 4 && memcmp(code.bytes, "\x48\x89\x2c\x24", 4) == 0)
-		return addr + 4;
-	if (code.size >= 5 && memcmp(code.bytes, "\x48\x89\x6c\x24", 4) == 0)
-		return addr + 5;
-	if (code.size >= 8 && memcmp(code.bytes, "\x48\x89\xac\x24", 4) == 0)
-		return addr + 8;
-	return addr;
-}
-
-static void add_frames(struct unwind_builder *builder, struct go_function *function, enum role role)
-{
-	struct go_values *sizes = &function->frame_sizes;
-	unsigned word_size = unwind_word_size(builder);
-	uint64_t end = function->symbol.start + function->symbol.size;
-	uint64_t switch_addr = function->flags & GO_WRITES_SP
-				       ? find_stack_switch(builder, &function->symbol)
-				       : end;
-
-	while (go_values_next(sizes) && sizes->end <= end && sizes->value >= 0 &&
-	       sizes->value <= MAX_FRAME_SIZE) {
-		struct unwind_rule rule = unwind_rule_at_depth(word_size, sizes->value);
-		uint64_t plain_end = MIN(sizes->end, switch_addr);
-		uint64_t saved_addr = word_size == 8 && sizes->value
-					      ? MIN(skip_bp_store(builder, sizes->start), plain_end)
-					      : plain_end;
-
-		if (role == ROLE_INTERRUPTS)
-			rule.flags |= UNWIND_SIGNAL;
-		unwind_builder_add(builder, sizes->start, saved_addr, rule);
-		unwind_builder_add(builder, saved_addr, plain_end, with_saved_bp(rule));
-		unwind_builder_add(builder, MAX(sizes->start, switch_addr), sizes->end,
-				   rule_after_switch(role, word_size, sizes->value));
-	}
-}
-
-static void add_function(struct unwind_builder *builder, struct go_function *function)
-{
-	const struct symbol *symbol = &function->symbol;
-	enum role role = role_of(symbol->name);
-	bool leads_on = role == ROLE_HANDLES_SIGNAL && unwind_word_size(builder) == 8;
-
-	unwind_builder_add_function(builder, symbol->start, symbol->size);
-	if (function->flags & GO_TOP_FRAME && !leads_on)
-		unwind_builder_add(builder, symbol->start, symbol->start + symbol->size,
-				   unwind_rule_of_kind(UNWIND_ROOT));
-	else
-		add_frames(builder, function, role);
-}
-
-void unwind_go_compile(struct unwind_builder *builder)
-{
-	AUTO(go_table) *table = go_table_open(builder->layout->elf);
 	struct go_function function;
-	uint64_t end = 0;
+
+	if (!go_table_function(self, index, &function))
+		return false;
+	*out = (struct address_range){ function.symbol.start,
+				       function.symbol.start + function.symbol.size };
+	return true;
+}
+
+static void add_rows_of(void *self, size_t index, struct unwind_builder *builder)
+{
+	struct go_function function;
+
+	if (go_table_function(self, index, &function))
+		builder->arch->unwind->add_go_function(builder, &function,
+						       role_of(function.symbol.name));
+}
+
+struct unwind_source unwind_go_source(const struct go_table *table)
+{
+	static const struct unwind_source_operations operations = { start_of, bounds_of,
+								    add_rows_of, NULL };
 
 	if (!table)
-		return;
-	for (size_t i = 0; i < go_table_count(table); i++) {
-		if (!go_table_function(table, i, &function) || function.symbol.start < end ||
-		    !unwind_builder_accepts(builder, function.symbol.start, function.symbol.size))
-			continue;
-		end = function.symbol.start + function.symbol.size;
-		add_function(builder, &function);
-	}
-	unwind_builder_merge(builder, LAYER_UNDER);
+		return (struct unwind_source){ 0 };
+	return (struct unwind_source){ &operations, (void *)table, go_table_count(table) };
 }

@@ -23,6 +23,11 @@ struct x86_code {
 	bool is_32_bit;
 };
 
+static inline struct x86_code x86_code_in(const struct arch *arch, struct code_span code)
+{
+	return (struct x86_code){ code.bytes, code.size, code.addr, arch->word_size == 4 };
+}
+
 /* False if `addr` is outside the code, or no valid instruction starts there. */
 bool x86_decode(const struct x86_code *code, uint64_t addr, struct x86_instruction *out);
 

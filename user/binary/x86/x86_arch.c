@@ -7,6 +7,7 @@
 #endif
 
 #include "binary/x86/x86.h"
+#include "binary/x86/x86_unwind.h"
 
 static const uint8_t dwarf_slots_64[] = {
 	CPU_AX, CPU_DX,	 CPU_CX,  CPU_BX,  CPU_SI,  CPU_DI,  CPU_BP,  CPU_SP,  CPU_R8,
@@ -75,6 +76,7 @@ const struct arch x86_64_arch = {
 	.perf_regs = { perf_slots, ARRAY_SIZE(perf_slots) },
 	.perf_regs_to_copy = PERF_REGS_TO_COPY,
 	.decode = decode_64,
+	.unwind = &x86_64_unwind,
 	.cpu_name = cpu_name,
 };
 
@@ -85,4 +87,5 @@ const struct arch x86_32_arch = {
 	.dwarf_regs = { dwarf_slots_32, ARRAY_SIZE(dwarf_slots_32) },
 	.perf_regs = { perf_slots, ARRAY_SIZE(perf_slots) },
 	.decode = decode_32,
+	.unwind = &x86_32_unwind,
 };

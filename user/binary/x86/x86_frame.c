@@ -1,7 +1,5 @@
 #include "binary/x86/x86_frame.h"
 
-#include "binary/unwind/unwind_builder.h"
-
 enum {
 	WORD = 8,
 	MAX_DEPTH = 1 << 30,
@@ -143,7 +141,7 @@ static void place_of(const struct x86_frame *frame, int8_t slot, uint8_t *place,
 struct unwind_rule x86_frame_rule(const struct x86_frame *frame)
 {
 	struct unwind_rule rule =
-		unwind_rule_at_depth(WORD, frame->has_frame_pointer ? WORD : frame->depth);
+		x86_rule_at_depth(WORD, frame->has_frame_pointer ? WORD : frame->depth);
 
 	if (frame->has_frame_pointer)
 		rule.cfa_reg = CPU_BP;

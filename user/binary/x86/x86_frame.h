@@ -22,3 +22,16 @@ struct x86_frame {
 bool x86_frame_step(struct x86_frame *frame, const struct x86_instruction *instruction);
 
 struct unwind_rule x86_frame_rule(const struct x86_frame *frame);
+
+/* The rule of code that has `depth` bytes on the stack below its return address. */
+static inline struct unwind_rule x86_rule_at_depth(unsigned word_size, int32_t depth)
+{
+	return (struct unwind_rule){
+		.kind = UNWIND_CFA,
+		.flags = word_size == 4 ? UNWIND_32_BIT : 0,
+		.cfa_reg = CPU_SP,
+		.cfa_offset = depth + (int32_t)word_size,
+		.ra_place = PLACE_AT_CFA,
+		.ra_offset = (int16_t)-word_size,
+	};
+}

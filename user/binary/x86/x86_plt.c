@@ -171,7 +171,8 @@ struct address_range *x86_plt_ranges(const struct elf_file *file)
 	if (file->layout.header.e_machine != EM_X86_64 && file->layout.header.e_machine != EM_386)
 		return NULL;
 	for (struct elf_section section = { 0 }; elf_file_next_section(file, &section);) {
-		struct address_range range = { section.header.sh_addr, section.header.sh_size };
+		struct address_range range = { section.header.sh_addr,
+					       section.header.sh_addr + section.header.sh_size };
 
 		if (is_stub_section(&section))
 			arrput(ranges, range);

@@ -7,10 +7,6 @@
 #include "binary/elf/elf_file.h"
 #include "binary/symbol_table.h"
 
-struct address_range {
-	uint64_t start, size;
-};
-
 /* Where the stubs are, as a growable array. Cheap, and empty for other machines' files. */
 struct address_range *x86_plt_ranges(const struct elf_file *file);
 

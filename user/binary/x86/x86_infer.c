@@ -1,11 +1,8 @@
-#include "binary/unwind/unwind_infer.h"
+#include "binary/x86/x86_infer.h"
 
 #include "binary/x86/x86_frame.h"
 
 enum {
-	MAX_FUNCTION_ALIGNMENT = 64,
-	/* Samples wait while a table is compiled, so a file gets no more code decoded than this. */
-	MAX_CODE_SIZE = 2 << 20,
 	STACK_ALIGNMENT = 16,
 	ALIGNED_DEPTH = 8,
 };
@@ -204,10 +201,10 @@ static void sweep(struct gap *gap)
 	}
 }
 
-static void fill_gap(struct unwind_builder *builder, struct x86_code code)
+void x86_infer_rows(struct unwind_builder *builder, struct code_span code)
 {
 	struct gap gap = {
-		.code = code,
+		.code = x86_code_in(builder->arch, code),
 		.step_ids = xcalloc(code.size, sizeof(*gap.step_ids)),
 		.decodes_left = code.size,
 	};
@@ -225,51 +222,4 @@ static void fill_gap(struct unwind_builder *builder, struct x86_code code)
 	arrfree(gap.jumps);
 	arrfree(gap.targets);
 	arrfree(gap.returns);
-}
-
-static void consider_gap(struct unwind_builder *builder, uint64_t start, uint64_t end,
-			 size_t *size_left)
-{
-	/* What could be mere padding before the next function is not worth paging in. */
-	uint64_t alignment = MIN(end & -end, MAX_FUNCTION_ALIGNMENT);
-
-	if (end < start + alignment || end - start > *size_left ||
-	    !unwind_builder_accepts(builder, start, end - start))
-		return;
-
-	struct x86_code code = unwind_builder_code_at(builder, start);
-
-	code.size = end - start;
-	*size_left -= code.size;
-	fill_gap(builder, code);
-}
-
-static void fill_section(struct unwind_builder *builder, const char *name, size_t *size_left)
-{
-	const struct unwind_table *table = builder->table;
-	struct elf_extent section = elf_layout_section(builder->layout->elf, name);
-	uint64_t start = section.addr, end = section.addr + section.size;
-
-	array_for_each(function, table->functions) {
-		uint64_t function_start = table->base + function->offset;
-
-		consider_gap(builder, start, MIN(function_start, end), size_left);
-		start = MAX(start, function_start + function->size);
-		if (start >= end)
-			return;
-	}
-	consider_gap(builder, start, end, size_left);
-}
-
-void unwind_infer_compile(struct unwind_builder *builder)
-{
-	size_t size_left = MAX_CODE_SIZE;
-
-	if (unwind_word_size(builder) != 8)
-		return;
-	/* The first and last are small, but take a library's first page faults. */
-	fill_section(builder, ".init", &size_left);
-	fill_section(builder, ".text", &size_left);
-	fill_section(builder, ".fini", &size_left);
-	unwind_builder_merge(builder, LAYER_UNDER);
 }

@@ -11,5 +11,5 @@
 
 #include "binary/unwind/unwind_builder.h"
 
-/* Fills the table's gaps. Code that stays in doubt keeps rule 0. */
-void unwind_infer_compile(struct unwind_builder *builder);
+/* Adds the rows of code that lies between described functions. What stays in doubt gets none. */
+void x86_infer_rows(struct unwind_builder *builder, struct code_span code);
