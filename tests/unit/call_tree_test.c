@@ -5,6 +5,7 @@
 #include <cmocka.h>
 #include <string.h>
 
+#include "analysis/call_nodes.h"
 #include "analysis/costs.h"
 #include "tests/support/profile_fixture.h"
 
@@ -87,7 +88,7 @@ static char letter(const struct profile *profile, uint32_t function)
 }
 
 /* Outermost first. */
-static char *spell(const struct call_tree *tree, uint32_t node, bool is_top_down, char *word)
+static char *spell(const struct call_nodes *tree, uint32_t node, bool is_top_down, char *word)
 {
 	uint32_t depth = tree->nodes[node].depth;
 
@@ -101,8 +102,18 @@ static char *spell(const struct call_tree *tree, uint32_t node, bool is_top_down
 	return word;
 }
 
-static void check_tree(const struct model *model, const struct call_tree *tree, enum place place)
+static char *spell_run(const struct call_tree *tree, uint32_t run, char *word)
 {
+	uint32_t call = tree->runs[run].last, depth = call_run_depth(&tree->runs[run], call);
+
+	for (word[depth] = '\0'; call; call = path_trie_parent(&tree->calls, call))
+		word[--depth] = letter(tree->profile, call_tree_function(tree, call));
+	return word;
+}
+
+static void check_tree(const struct model *model, const struct call_tree *calls, enum place place)
+{
+	AUTO(call_nodes) *tree = call_nodes_new(calls);
 	char word[DEPTH + 2];
 
 	assert_true(arrlenu(tree->nodes) > 1);
@@ -143,7 +154,7 @@ static void check_costs(const struct model *model, const struct call_tree *tree)
 				     ANYWHERE, call->weight);
 	}
 	array_for_each(path, paths)
-		check_weight(model, spell(tree, path->leaf, true, word), WHOLE, path->weight);
+		check_weight(model, spell_run(tree, path->leaf, word), WHOLE, path->weight);
 
 	size_t count;
 	AUTO_ARRAY struct path_cost *heaviest = costs_of_heaviest_paths(tree, 7, &count);
@@ -159,7 +170,7 @@ static void check_folding_keeps_costs(const struct call_tree *tree)
 	AUTO_ARRAY struct function_cost *before = costs_by_function(tree);
 	AUTO_ARRAY struct function_cost *after = costs_by_function(folded);
 
-	assert_true(arrlenu(folded->nodes) < arrlenu(tree->nodes));
+	assert_true(folded->call_count < tree->call_count);
 	for (size_t i = 0; i < LETTERS; i++) {
 		assert_int_equal(after[i].self.period, before[i].self.period);
 		assert_int_equal(after[i].total.period, before[i].total.period);
@@ -184,16 +195,16 @@ static void agrees_with_a_naive_model(void **state UNUSED)
 		size_t heavy = 0;
 
 		for (int i = 0; i < SAMPLES; i++)
-			assert_string_equal(spell(tree, leaves[i], true, word), model.stacks[i]);
+			assert_string_equal(spell_run(tree, leaves[i], word), model.stacks[i]);
 		check_tree(&model, tree, AT_ROOT);
 		check_tree(&model, bottom_up, AT_LEAF);
 		check_tree(&model, pruned, AT_LEAF);
 		check_tree(&model, callers, AT_FIRST_OF_LAST_LETTER);
 		check_costs(&model, tree);
 		check_folding_keeps_costs(tree);
-		array_for_each(node, bottom_up->nodes)
-			heavy += node->total.period >= 100;
-		assert_int_equal(arrlenu(pruned->nodes), heavy);
+		array_for_each(run, bottom_up->runs)
+			heavy += run->total.period >= 100 ? call_run_length(run) : 0;
+		assert_int_equal(pruned->call_count + 1, heavy);
 	}
 }
 
@@ -233,12 +244,13 @@ static void folds_recursion_and_the_kernel(void **state UNUSED)
 				"k;kernel`kthread;kernel`schedule\n");
 	AUTO(selection) *selection = fixture_select(profile, NULL);
 	AUTO(call_tree) *whole = call_tree_new(selection, NULL);
-	AUTO(call_tree) *tree = call_tree_fold(whole, FOLD_RECURSION | FOLD_KERNEL);
+	AUTO(call_tree) *folded = call_tree_fold(whole, FOLD_RECURSION | FOLD_KERNEL);
+	AUTO(call_nodes) *tree = call_nodes_new(folded);
 
 	assert_int_equal(arrlenu(tree->nodes), 6);
 	assert_true(tree->nodes[2].is_recursive);
 	assert_string_equal(function_name(profile, tree->nodes[3].function), "read");
-	assert_int_equal(call_tree_self(tree, 3).samples, 2);
+	assert_int_equal(call_nodes_self(tree, 3).samples, 2);
 	assert_string_equal(function_name(profile, tree->nodes[5].function), "schedule");
 }
 

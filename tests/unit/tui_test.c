@@ -130,7 +130,7 @@ static void any_keys_on_nothing(UNUSED void **state)
 	press_at_random(empty, NULL, 3);
 }
 
-static void check_boxes(const struct call_tree *tree, uint32_t zoom, size_t width)
+static void check_boxes(const struct call_nodes *tree, uint32_t zoom, size_t width)
 {
 	AUTO_ARRAY struct flame_cell_box *boxes = flame_cells(tree, zoom, width);
 	double scale = (double)width / (double)tree->nodes[zoom].total.period;
@@ -157,7 +157,8 @@ static void flame_boxes_nest_and_are_to_scale(UNUSED void **state)
 {
 	AUTO(profile) *profile = random_profile(3, 300);
 	AUTO(selection) *selection = fixture_select(profile, NULL);
-	AUTO(call_tree) *tree = call_tree_new(selection, NULL);
+	AUTO(call_tree) *calls = call_tree_new(selection, NULL);
+	AUTO(call_nodes) *tree = call_nodes_new(calls);
 
 	for (uint32_t zoom = 0; zoom < arrlenu(tree->nodes); zoom++)
 		check_boxes(tree, zoom, 200 - zoom * 7 % 200);

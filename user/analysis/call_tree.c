@@ -1,400 +1,250 @@
 #include "analysis/call_tree.h"
 
-#include <string.h>
+#include "analysis/call_draft.h"
+#include "analysis/tree_runs.h"
 
 enum {
 	MAX_FOLDED_CYCLE = 4
 };
 
-/* A tree while it grows. Nodes are in the order in which they were added, so parents come first. */
-struct draft_node {
-	struct weight weight;
-	uint32_t function, parent;
-	uint32_t first_child; /* 0 if it has none */
-	bool is_inlined, is_recursive;
+/* What has become of one run of the profile's stacks, below one root. Each is 0 until then. */
+struct run_fate {
+	uint32_t call; /* at which it ends */
+	uint32_t end;  /* of the draft, counting from 1, if a sample's stack ends with it */
 };
 
-struct draft {
-	const struct profile *profile;
-	struct draft_node *nodes;
-	struct idmap later_children; /* most nodes have one child, and never touch this */
+struct stack_reader {
+	struct call_draft draft;
+	struct tree_runs runs;
+	struct run_fate (*fates)[2]; /* for each run: in whole stacks, and in those that were cut */
+	uint32_t *pending_runs, *pending_frames; /* growable arrays */
 };
 
-static struct draft draft_of(const struct profile *profile)
+static uint32_t add_location(struct stack_reader *reader, uint32_t call, uint32_t location)
 {
-	struct draft draft = { .profile = profile };
+	const struct profile *profile = reader->draft.tree->profile;
+	const struct frame *frame = &profile->frames[profile->locations[location].frame];
 
-	arrput(draft.nodes, ((struct draft_node){ .function = NO_ID, .parent = NO_ID }));
-	return draft;
+	for (; frame->caller != NO_ID; frame = &profile->frames[frame->caller])
+		arrput(reader->pending_frames, frame->function);
+	call = call_draft_child(&reader->draft, call, frame->function, false);
+	while (arrlenu(reader->pending_frames))
+		call = call_draft_child(&reader->draft, call, arrpop(reader->pending_frames), true);
+	return call;
 }
 
-static uint32_t draft_child(struct draft *draft, uint32_t parent, uint32_t function,
-			    bool is_inlined)
+/* Adds the stack that ends with a run, visiting only the runs that no earlier stack shared. */
+static uint32_t add_stack(struct stack_reader *reader, uint32_t run, bool is_cut)
 {
-	uint32_t *child = &draft->nodes[parent].first_child;
+	const struct stack_node *stacks = reader->draft.tree->profile->stacks;
+	const struct node_run *runs = reader->runs.items;
+	uint32_t call = 0;
 
-	if (*child && draft->nodes[*child].function != function)
-		child = idmap_slot(&draft->later_children, idmap_pair(parent, function));
-	if (*child && *child != NO_ID) {
-		draft->nodes[*child].is_inlined &= is_inlined;
-		return *child;
+	for (; run != NO_ID && !reader->fates[run][is_cut].call; run = runs[run].parent)
+		arrput(reader->pending_runs, run);
+	if (run != NO_ID)
+		call = reader->fates[run][is_cut].call;
+	else if (is_cut)
+		call = call_draft_child(&reader->draft, 0, FUNCTION_INCOMPLETE, false);
+
+	while (arrlenu(reader->pending_runs)) {
+		run = arrpop(reader->pending_runs);
+		for (uint32_t stack = runs[run].first; stack <= runs[run].last; stack++)
+			call = add_location(reader, call, stacks[stack].location);
+		reader->fates[run][is_cut].call = call;
 	}
-
-	struct draft_node node = { .function = function,
-				   .parent = parent,
-				   .is_inlined = is_inlined };
-	*child = arrlenu(draft->nodes);
-	arrput(draft->nodes, node);
-	return arrlenu(draft->nodes) - 1;
+	return call;
 }
 
-/* Turns each node's own weight into that of its subtree. */
-static void draft_sum(struct draft *draft)
+/* Returns which of the draft's ends the sample counts for. */
+static uint32_t add_sample(struct stack_reader *reader, const struct sample *sample)
 {
-	for (size_t i = arrlenu(draft->nodes) - 1; i > 0; i--)
-		weight_merge(&draft->nodes[draft->nodes[i].parent].weight, draft->nodes[i].weight);
-}
+	uint32_t run = tree_runs_find(&reader->runs, sample->stack);
+	bool is_cut = stack_is_cut(sample->end);
+	struct run_fate *fate = &reader->fates[run][is_cut];
 
-static int compare_siblings(const void *a, const void *b, void *context)
-{
-	const struct draft *draft = context;
-	const struct draft_node *x = &draft->nodes[*(const uint32_t *)a];
-	const struct draft_node *y = &draft->nodes[*(const uint32_t *)b];
+	if (!fate->end) {
+		uint32_t call = add_stack(reader, run, is_cut);
 
-	return weight_compare(x->weight, y->weight)
-		       ?: function_compare(draft->profile, x->function, y->function);
-}
-
-/* What is needed to lay out one node of a draft. */
-struct tree_placement {
-	uint32_t descendants;
-	uint32_t last_child, earlier_sibling; /* 0 ends the list */
-	uint32_t index;			      /* in the finished tree; 0 if left out */
-};
-
-static struct tree_placement *link_siblings(const struct draft *draft, uint64_t min_period)
-{
-	struct tree_placement *places = xcalloc(arrlenu(draft->nodes), sizeof(*places));
-
-	for (size_t i = arrlenu(draft->nodes) - 1; i > 0; i--) {
-		struct tree_placement *parent = &places[draft->nodes[i].parent];
-
-		if (draft->nodes[i].weight.period < min_period)
-			continue;
-		parent->descendants += places[i].descendants + 1;
-		places[i].earlier_sibling = parent->last_child;
-		parent->last_child = i;
+		call_draft_end_path(&reader->draft, call, (struct weight){ 0 });
+		fate->end = arrlenu(reader->draft.ends);
 	}
-	return places;
+	weight_add(&reader->draft.ends[fate->end - 1].weight, sample);
+	return fate->end - 1;
 }
 
-/* Writes a node's children to the tree, leaving room after each for its descendants. */
-static void place_children(struct draft *draft, struct tree_placement *places, uint32_t parent,
-			   uint32_t **children, struct call_tree *tree)
-{
-	uint32_t parent_index = places[parent].index;
-	uint32_t depth = tree->nodes[parent_index].depth + 1;
-	uint32_t index = parent_index + 1;
-
-	arrclear(*children);
-	for (uint32_t child = places[parent].last_child; child;
-	     child = places[child].earlier_sibling)
-		arrput(*children, child);
-	if (arrlenu(*children) > 1)
-		qsort_r(*children, arrlenu(*children), sizeof(**children), compare_siblings, draft);
-
-	array_for_each(child, *children) {
-		const struct draft_node *node = &draft->nodes[*child];
-
-		places[*child].index = index;
-		tree->nodes[index] = (struct call_node){
-			.total = node->weight,
-			.function = node->function,
-			.parent = parent_index,
-			.end = index + 1 + places[*child].descendants,
-			.depth = depth,
-			.is_inlined = node->is_inlined,
-			.is_recursive = node->is_recursive,
-		};
-		index = tree->nodes[index].end;
-		tree->max_depth = MAX(tree->max_depth, depth);
-	}
-}
-
-/* Frees the draft, and renumbers `count` references to its nodes. */
-static struct call_tree *draft_finish(struct draft *draft, uint64_t min_period,
-				      uint32_t *references, size_t count)
-{
-	idmap_clear(&draft->later_children);
-
-	AUTO_FREE struct tree_placement *places = link_siblings(draft, min_period);
-	AUTO_ARRAY uint32_t *children = NULL;
-	struct call_tree *tree = NEW(struct call_tree);
-	struct call_node root = { .total = draft->nodes[0].weight,
-				  .function = NO_ID,
-				  .parent = NO_ID,
-				  .end = places[0].descendants + 1 };
-
-	tree->profile = draft->profile;
-	tree->nodes_left_out = arrlenu(draft->nodes) - root.end;
-	arrsetcap(tree->nodes, root.end);
-	arrput(tree->nodes, root);
-	arrsetlen(tree->nodes, root.end);
-	for (size_t i = 0; i < arrlenu(draft->nodes); i++) {
-		if (places[i].last_child)
-			place_children(draft, places, i, &children, tree);
-	}
-	for (size_t i = 0; i < count; i++)
-		references[i] = places[references[i]].index;
-	arrfree(draft->nodes);
-	return tree;
-}
-
-/*
- * Adds a stack to the draft below `root`. `node_of` remembers, by stack, where each one ended, so
- * only the frames that no earlier stack shared are visited.
- */
-static uint32_t add_stack(struct draft *draft, uint32_t root, uint32_t stack, uint32_t *node_of,
-			  uint32_t **pending)
-{
-	const struct profile *profile = draft->profile;
-
-	for (; stack != NO_ID && !node_of[stack]; stack = profile->stacks[stack].parent)
-		arrput(*pending, stack);
-
-	uint32_t node = stack == NO_ID ? root : node_of[stack];
-	while (arrlenu(*pending)) {
-		stack = arrpop(*pending);
-		size_t stacks_left = arrlenu(*pending);
-		uint32_t frame = profile->locations[profile->stacks[stack].location].frame;
-
-		for (; frame != NO_ID; frame = profile->frames[frame].caller)
-			arrput(*pending, frame);
-		while (arrlenu(*pending) > stacks_left) {
-			const struct frame *next = &profile->frames[arrpop(*pending)];
-
-			node = draft_child(draft, node, next->function, next->caller != NO_ID);
-		}
-		node_of[stack] = node;
-	}
-	return node;
-}
-
-/*
- * Adds the samples whose stacks were cut, or those whose stacks were not. Summing by stack first
- * means that the tree is visited in order, and not at random for each sample.
- */
-static void add_samples(struct draft *draft, const struct selection *selection, bool is_cut,
-			uint32_t *leaves)
+/* Gives `leaves`, unless it is NULL, the draft's end for each sample. */
+static struct call_draft draft_of_samples(const struct selection *selection, uint32_t *leaves)
 {
 	const struct profile *profile = selection->profile;
-	size_t stack_count = arrlenu(profile->stacks), sample_count = arrlenu(selection->samples);
-	AUTO_FREE struct weight *weights = xcalloc(stack_count, sizeof(*weights));
-	AUTO_FREE uint32_t *node_of = xcalloc(stack_count, sizeof(*node_of));
-	AUTO_FREE bool *is_sampled = xcalloc(stack_count, sizeof(*is_sampled));
-	AUTO_ARRAY uint32_t *pending = NULL;
+	struct stack_reader reader = { .draft = call_draft_of(profile) };
 
-	for (size_t i = 0; i < sample_count; i++) {
-		const struct sample *sample = &profile->samples[selection->samples[i]];
+	array_for_each(id, selection->samples)
+		tree_runs_end_path(&reader.runs, profile->samples[*id].stack);
+	tree_runs_divide_stacks(&reader.runs, profile);
+	reader.fates = xcalloc(arrlenu(reader.runs.items), sizeof(*reader.fates));
+	for (size_t i = 0; i < arrlenu(selection->samples); i++) {
+		uint32_t end = add_sample(&reader, &profile->samples[selection->samples[i]]);
 
-		if (stack_is_cut(sample->end) == is_cut) {
-			weight_add(&weights[sample->stack], sample);
-			is_sampled[sample->stack] = true;
-		}
+		if (leaves)
+			leaves[i] = end;
 	}
-	for (size_t stack = 0; stack < stack_count; stack++) {
-		if (!is_sampled[stack])
-			continue;
-		uint32_t root = is_cut ? draft_child(draft, 0, FUNCTION_INCOMPLETE, false) : 0;
-		uint32_t leaf = add_stack(draft, root, stack, node_of, &pending);
-
-		weight_merge(&draft->nodes[leaf].weight, weights[stack]);
-	}
-	for (size_t i = 0; leaves && i < sample_count; i++) {
-		const struct sample *sample = &profile->samples[selection->samples[i]];
-
-		if (stack_is_cut(sample->end) == is_cut)
-			leaves[i] = node_of[sample->stack];
-	}
+	tree_runs_clear(&reader.runs);
+	free(reader.fates);
+	arrfree(reader.pending_runs);
+	arrfree(reader.pending_frames);
+	return reader.draft;
 }
 
 struct call_tree *call_tree_new(const struct selection *selection, uint32_t *leaves)
 {
-	struct draft draft = draft_of(selection->profile);
+	struct call_draft draft = draft_of_samples(selection, leaves);
+	AUTO_FREE uint32_t *run_of_end =
+		leaves ? xcalloc(arrlenu(draft.ends), sizeof(*run_of_end)) : NULL;
+	struct call_tree *tree = call_draft_finish(&draft, 0, run_of_end);
 
-	add_samples(&draft, selection, false, leaves);
-	add_samples(&draft, selection, true, leaves);
-	draft_sum(&draft);
-	return draft_finish(&draft, 0, leaves, leaves ? arrlenu(selection->samples) : 0);
+	for (size_t i = 0; leaves && i < arrlenu(selection->samples); i++)
+		leaves[i] = run_of_end[leaves[i]];
+	return tree;
+}
+
+/* Takes the next call of a path that has got as far as `node` in another trie. */
+typedef uint32_t follow_fn(void *context, uint32_t node, uint32_t function, bool is_inlined);
+
+/* Follows all of a tree's paths. Returns the node at which each run ends; to be freed. */
+static inline __attribute__((always_inline)) uint32_t *
+follow_paths(const struct call_tree *tree, follow_fn *follow, void *context)
+{
+	uint32_t *node_of = xcalloc(arrlenu(tree->runs), sizeof(*node_of));
+	AUTO_FREE uint32_t *at_depth = xcalloc(tree->max_depth + 1, sizeof(*at_depth));
+
+	for (size_t i = 1; i < arrlenu(tree->runs); i++) {
+		const struct call_run *run = &tree->runs[i];
+		uint32_t node = at_depth[run->depth - 1];
+
+		call_run_for_each(call, run)
+			node = follow(context, node, call_tree_function(tree, call),
+				      path_trie_has_mark(&tree->calls, call, PATH_INLINED));
+		node_of[i] = at_depth[call_run_depth(run, run->last)] = node;
+	}
+	return node_of;
 }
 
 /*
- * If a call of `function` from `node` would complete a short cycle of calls for the second time
- * running, the node that completed it the first time; else 0. Going back there leaves the stack
+ * If a call of `function` from `call` would complete a short cycle of calls for the second time
+ * running, the call that completed it the first time; else 0. Going back there leaves the stack
  * with the same functions.
  */
-static uint32_t cycle_end(const struct draft *draft, uint32_t node, uint32_t function)
+static uint32_t cycle_end(const struct call_tree *tree, uint32_t call, uint32_t function)
 {
-	uint32_t functions[2 * MAX_FOLDED_CYCLE] = { function }, nodes[2 * MAX_FOLDED_CYCLE];
+	uint32_t functions[2 * MAX_FOLDED_CYCLE] = { function }, calls[2 * MAX_FOLDED_CYCLE];
 	size_t count = 1;
 
-	for (; node && count < ARRAY_SIZE(nodes); node = draft->nodes[node].parent) {
-		functions[count] = draft->nodes[node].function;
-		nodes[count++] = node;
-	}
-	for (size_t length = 1; 2 * length <= count; length++) {
-		if (functions[length] == function &&
-		    memcmp(functions, functions + length, length * sizeof(*functions)) == 0)
-			return nodes[length];
+	for (size_t length = 1; length <= MAX_FOLDED_CYCLE; length++) {
+		size_t same = 0;
+
+		for (; same < length; same++) {
+			for (; count <= length + same; count++) {
+				if (!call)
+					return 0;
+				functions[count] = call_tree_function(tree, call);
+				calls[count] = call;
+				call = path_trie_parent(&tree->calls, call);
+			}
+			if (functions[same] != functions[length + same])
+				break;
+		}
+		if (same == length)
+			return calls[length];
 	}
 	return 0;
 }
 
-struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds)
-{
-	struct draft draft = draft_of(tree->profile);
-	AUTO_FREE uint32_t *at_depth = xcalloc(tree->max_depth + 1, sizeof(*at_depth));
-
-	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
-		const struct call_node *node = &tree->nodes[i];
-		uint32_t target = at_depth[node->depth - 1];
-		uint32_t caller = draft.nodes[target].function;
-		uint32_t earlier =
-			folds & FOLD_RECURSION ? cycle_end(&draft, target, node->function) : 0;
-
-		if (earlier) {
-			target = earlier;
-			draft.nodes[target].is_recursive = true;
-		} else if (!(folds & FOLD_KERNEL) || caller >= FUNCTION_INCOMPLETE ||
-			   function_is_kernel(tree->profile, caller) ||
-			   !function_is_kernel(tree->profile, node->function)) {
-			target = draft_child(&draft, target, node->function, node->is_inlined);
-		}
-		weight_merge(&draft.nodes[target].weight, call_tree_self(tree, i));
-		at_depth[node->depth] = target;
-	}
-	draft_sum(&draft);
-
-	/* The second turn of a cycle added nodes before it was seen to be one. They weigh 0. */
-	struct call_tree *folded =
-		draft_finish(&draft, MIN(1, tree->nodes[0].total.period), NULL, 0);
-	folded->nodes_left_out = 0;
-	return folded;
-}
-
-/* Some weight on its way up a top-down tree, and so down a bottom-up one. */
-struct climber {
-	struct weight weight;
-	uint32_t from, to;
+struct call_folder {
+	struct call_draft draft;
+	unsigned folds;
 };
 
-/* All climb one level at a time, so that a node's weight is known before any go on from it. */
-static struct call_tree *climb(const struct call_tree *tree, struct climber *climbers,
-			       uint64_t min_period)
+static uint32_t follow_folding(void *context, uint32_t call, uint32_t function, bool is_inlined)
 {
-	struct draft draft = draft_of(tree->profile);
-	size_t count = arrlenu(climbers);
+	struct call_folder *folder = context;
+	struct call_tree *tree = folder->draft.tree;
+	uint32_t earlier = folder->folds & FOLD_RECURSION ? cycle_end(tree, call, function) : 0;
 
-	array_for_each(climber, climbers)
-		weight_merge(&draft.nodes[0].weight, climber->weight);
-	while (count) {
-		size_t kept = 0;
-
-		for (struct climber *climber = climbers; climber < climbers + count; climber++) {
-			const struct call_node *node = &tree->nodes[climber->from];
-
-			climber->to =
-				draft_child(&draft, climber->to, node->function, node->is_inlined);
-			climber->from = node->parent;
-			weight_merge(&draft.nodes[climber->to].weight, climber->weight);
-			draft.nodes[climber->to].is_recursive |= node->is_recursive;
-		}
-		for (size_t i = 0; i < count; i++) {
-			if (climbers[i].from &&
-			    draft.nodes[climbers[i].to].weight.period >= min_period)
-				climbers[kept++] = climbers[i];
-		}
-		count = kept;
+	if (earlier) {
+		path_trie_mark_recursive(&tree->calls, earlier);
+		return earlier;
 	}
-	return draft_finish(&draft, min_period, NULL, 0);
+	if (folder->folds & FOLD_KERNEL && function_is_kernel(tree->profile, function)) {
+		uint32_t caller = call_tree_function(tree, call);
+
+		if (caller < FUNCTION_INCOMPLETE && !function_is_kernel(tree->profile, caller))
+			return call;
+	}
+	return call_draft_child(&folder->draft, call, function, is_inlined);
 }
 
-struct call_tree *call_tree_bottom_up(const struct call_tree *tree, uint64_t min_period)
+struct call_tree *call_tree_fold(const struct call_tree *tree, unsigned folds)
 {
-	AUTO_ARRAY struct climber *climbers = NULL;
+	struct call_folder folder = { call_draft_of(tree->profile), folds };
+	AUTO_FREE uint32_t *call_of = follow_paths(tree, follow_folding, &folder);
 
-	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
+	for (uint32_t i = 1; i < arrlenu(tree->runs); i++) {
 		struct weight self = call_tree_self(tree, i);
 
 		if (self.samples || self.period)
-			arrput(climbers, ((struct climber){ self, i, 0 }));
+			call_draft_end_path(&folder.draft, call_of[i], self);
 	}
-	return climb(tree, climbers, min_period);
+
+	/* The second turn of a cycle added calls before it was seen to be one. They weigh 0. */
+	struct call_tree *folded =
+		call_draft_finish(&folder.draft, MIN(1, tree->runs[0].total.period), NULL);
+	folded->calls_left_out = 0;
+	return folded;
 }
 
-struct call_tree *call_tree_callers(const struct call_tree *tree, const bool *is_chosen,
-				    uint64_t min_period)
+struct relabeller {
+	struct path_trie *trie;
+	function_label_fn *label_of;
+	void *context;
+	uint32_t *labels; /* by the function's label in the tree; none until it is first met */
+};
+
+static uint32_t follow_relabelling(void *context, uint32_t node, uint32_t function, bool is_inlined)
 {
-	AUTO_ARRAY struct climber *climbers = NULL;
+	struct relabeller *relabeller = context;
+	uint32_t *label = &relabeller->labels[function + FUNCTION_LABEL_OFFSET];
 
-	for (uint32_t i = 1; i < arrlenu(tree->nodes);) {
-		const struct call_node *node = &tree->nodes[i];
+	if (*label == NO_ID)
+		*label = relabeller->label_of(relabeller->context, function);
+	return path_trie_child(relabeller->trie, node, *label, is_inlined);
+}
 
-		if (node->function == FUNCTION_INCOMPLETE || !is_chosen[node->function]) {
-			i++;
-			continue;
-		}
-		arrput(climbers, ((struct climber){ node->total, i, 0 }));
-		i = node->end;
-	}
-	return climb(tree, climbers, min_period);
+uint32_t *call_tree_relabel(const struct call_tree *tree, struct path_trie *trie,
+			    function_label_fn *label_of, void *context)
+{
+	AUTO_FREE uint32_t *labels =
+		ids_new(arrlenu(tree->profile->functions) + FUNCTION_LABEL_OFFSET);
+	struct relabeller relabeller = { trie, label_of, context, labels };
+
+	return follow_paths(tree, follow_relabelling, &relabeller);
 }
 
 void call_tree_free(struct call_tree *tree)
 {
-	if (tree)
-		arrfree(tree->nodes);
+	if (!tree)
+		return;
+	path_trie_clear(&tree->calls);
+	arrfree(tree->runs);
 	free(tree);
 }
 
-struct weight call_tree_self(const struct call_tree *tree, uint32_t node)
+struct weight call_tree_self(const struct call_tree *tree, uint32_t run)
 {
-	const struct call_node *nodes = tree->nodes;
-	struct weight self = nodes[node].total;
+	const struct call_run *runs = tree->runs;
+	struct weight self = runs[run].total;
 
-	for (uint32_t child = node + 1; child < nodes[node].end; child = nodes[child].end) {
-		self.samples -= nodes[child].total.samples;
-		self.period -= nodes[child].total.period;
-	}
+	for (uint32_t child = run + 1; child < runs[run].end; child = runs[child].end)
+		weight_remove(&self, runs[child].total);
 	return self;
-}
-
-const char *function_name(const struct profile *profile, uint32_t function)
-{
-	if (function == FUNCTION_INCOMPLETE)
-		return "[incomplete]";
-	const char *name = profile_string(profile, profile->functions[function].name);
-	return *name ? name : UNKNOWN_NAME;
-}
-
-const char *function_object_name(const struct profile *profile, uint32_t function)
-{
-	if (function == FUNCTION_INCOMPLETE)
-		return "";
-	return profile_string(profile, profile->objects[profile->functions[function].object].name);
-}
-
-bool function_is_kernel(const struct profile *profile, uint32_t function)
-{
-	return function != FUNCTION_INCOMPLETE &&
-	       profile->objects[profile->functions[function].object].kind == OBJECT_KERNEL;
-}
-
-int function_compare(const struct profile *profile, uint32_t a, uint32_t b)
-{
-	int order = strcmp(function_name(profile, a), function_name(profile, b));
-
-	if (!order)
-		order = strcmp(function_object_name(profile, a), function_object_name(profile, b));
-	return order ?: COMPARE(a, b);
 }

@@ -1,8 +1,8 @@
 #include "analysis/costs.h"
 
 /*
- * In preorder, a subtree is a range of nodes. So a stack is counted once if each tally skips the
- * nodes before the end of the last subtree that it counted.
+ * In preorder, a subtree is a range of runs. So a stack is counted once if each tally skips the
+ * runs before the end of the last subtree that it counted.
  */
 struct cost_tally {
 	uint32_t row; /* counting from 1 */
@@ -15,13 +15,13 @@ static struct cost_tally *tallies_new(const struct profile *profile)
 	return xcalloc(arrlenu(profile->functions) + 1, sizeof(struct cost_tally));
 }
 
-static void count_once(struct cost_tally *tally, const struct call_tree *tree, uint32_t node,
+static void count_once(struct cost_tally *tally, const struct call_tree *tree, uint32_t run,
 		       struct weight *sum)
 {
-	if (node < tally->counted_to)
+	if (run < tally->counted_to)
 		return;
-	weight_merge(sum, tree->nodes[node].total);
-	tally->counted_to = tree->nodes[node].end;
+	weight_merge(sum, tree->runs[run].total);
+	tally->counted_to = tree->runs[run].end;
 }
 
 static int compare_functions(const void *a, const void *b, void *profile)
@@ -37,18 +37,21 @@ struct function_cost *costs_by_function(const struct call_tree *tree)
 	AUTO_FREE struct cost_tally *tallies = tallies_new(tree->profile);
 	struct function_cost *costs = NULL;
 
-	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
-		uint32_t function = tree->nodes[i].function;
+	for (uint32_t i = 1; i < arrlenu(tree->runs); i++) {
+		call_run_for_each(call, &tree->runs[i]) {
+			uint32_t function = call_tree_function(tree, call);
 
-		if (function == FUNCTION_INCOMPLETE)
-			continue;
-		struct cost_tally *tally = &tallies[function];
-		if (!costs || !tally->row) {
-			arrput(costs, (struct function_cost){ .function = function });
-			tally->row = arrlenu(costs);
+			if (function == FUNCTION_INCOMPLETE)
+				continue;
+			struct cost_tally *tally = &tallies[function];
+			if (!costs || !tally->row) {
+				arrput(costs, (struct function_cost){ .function = function });
+				tally->row = arrlenu(costs);
+			}
+			if (call == tree->runs[i].last)
+				weight_merge(&costs[tally->row - 1].self, call_tree_self(tree, i));
+			count_once(tally, tree, i, &costs[tally->row - 1].total);
 		}
-		weight_merge(&costs[tally->row - 1].self, call_tree_self(tree, i));
-		count_once(tally, tree, i, &costs[tally->row - 1].total);
 	}
 	array_sort_with(costs, compare_functions, tree->profile);
 	return costs;
@@ -68,19 +71,23 @@ static struct call_cost *costs_of_calls(const struct call_tree *tree, uint32_t f
 	AUTO_FREE struct cost_tally *tallies = tallies_new(tree->profile);
 	struct call_cost *costs = NULL;
 
-	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
-		uint32_t callee = tree->nodes[i].function;
-		uint32_t caller = tree->nodes[tree->nodes[i].parent].function;
-		uint32_t other = is_callee ? caller : callee;
+	for (uint32_t i = 1; i < arrlenu(tree->runs); i++) {
+		call_run_for_each(call, &tree->runs[i]) {
+			uint32_t callee = call_tree_function(tree, call);
+			uint32_t caller =
+				call_tree_function(tree, path_trie_parent(&tree->calls, call));
+			uint32_t other = is_callee ? caller : callee;
 
-		if (caller == NO_ID || function != (is_callee ? callee : caller))
-			continue;
-		struct cost_tally *tally = &tallies[MIN(other, arrlenu(tree->profile->functions))];
-		if (!costs || !tally->row) {
-			arrput(costs, (struct call_cost){ .function = other });
-			tally->row = arrlenu(costs);
+			if (caller == NO_ID || function != (is_callee ? callee : caller))
+				continue;
+			struct cost_tally *tally =
+				&tallies[MIN(other, arrlenu(tree->profile->functions))];
+			if (!costs || !tally->row) {
+				arrput(costs, (struct call_cost){ .function = other });
+				tally->row = arrlenu(costs);
+			}
+			count_once(tally, tree, i, &costs[tally->row - 1].weight);
 		}
-		count_once(tally, tree, i, &costs[tally->row - 1].weight);
 	}
 	array_sort_with(costs, compare_calls, tree->profile);
 	return costs;
@@ -117,7 +124,7 @@ struct path_cost *costs_of_heaviest_paths(const struct call_tree *tree, size_t l
 	uint64_t min_period = 0;
 
 	*count = 0;
-	for (uint32_t i = 1; i < arrlenu(tree->nodes); i++) {
+	for (uint32_t i = 1; i < arrlenu(tree->runs); i++) {
 		struct weight self = call_tree_self(tree, i);
 
 		if (!self.samples && !self.period)

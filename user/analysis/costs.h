@@ -24,7 +24,7 @@ struct call_cost *costs_of_callees(const struct call_tree *tree, uint32_t functi
 
 struct path_cost {
 	struct weight weight;
-	uint32_t leaf; /* a node of the tree; its parents are the rest of the path */
+	uint32_t leaf; /* the run of the tree with whose last call it ends */
 };
 
 /* The first `limit` distinct sequences of functions that were sampled, and how many there are. */

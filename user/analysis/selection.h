@@ -54,6 +54,12 @@ static inline void weight_merge(struct weight *weight, struct weight more)
 	weight->period += more.period;
 }
 
+static inline void weight_remove(struct weight *weight, struct weight part)
+{
+	weight->samples -= part.samples;
+	weight->period -= part.period;
+}
+
 /* For sorting heaviest first. */
 static inline int weight_compare(struct weight a, struct weight b)
 {

@@ -72,11 +72,14 @@ static size_t start_up_depth(const char *const *names, size_t depth)
 
 static struct cell path_cell(struct report *report, const struct call_tree *tree, uint32_t leaf)
 {
-	size_t depth = tree->nodes[leaf].depth;
+	uint32_t call = tree->runs[leaf].last;
+	size_t depth = call_run_depth(&tree->runs[leaf], call);
 	AUTO_FREE const char **names = xcalloc(depth, sizeof(*names));
 
-	for (uint32_t node = leaf; node; node = tree->nodes[node].parent)
-		names[tree->nodes[node].depth - 1] = view_node_label(report, tree, node);
+	for (size_t level = depth; level--; call = path_trie_parent(&tree->calls, call))
+		names[level] = view_call_label(
+			report, function_name(tree->profile, call_tree_function(tree, call)),
+			path_trie_has_mark(&tree->calls, call, PATH_RECURSIVE));
 
 	size_t skipped = start_up_depth(names, depth);
 	return report_path(report, names + skipped, depth - skipped);

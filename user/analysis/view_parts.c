@@ -56,12 +56,9 @@ struct call_tree *view_call_tree(const struct view_part *part)
 	return part->is_beside_cpu ? call_tree_fold(tree, FOLD_KERNEL) : TAKE(tree);
 }
 
-const char *view_node_label(struct report *report, const struct call_tree *tree, uint32_t node)
+const char *view_call_label(struct report *report, const char *name, bool is_recursive)
 {
-	const char *name = function_name(tree->profile, tree->nodes[node].function);
-
-	return tree->nodes[node].is_recursive ? report_format(report, "%s (recursive)", name)
-					      : name;
+	return is_recursive ? report_format(report, "%s (recursive)", name) : name;
 }
 
 const char *view_format_duration(struct report *report, uint64_t duration_ns)

@@ -47,8 +47,8 @@ struct call_tree *view_call_tree(const struct view_part *part);
 /* Marks the functions of a name, or else those that it is short for. False if there are none. */
 bool view_choose_functions(const struct profile *profile, const char *wanted, bool *is_chosen);
 
-/* A node's function, marked if recursion was folded into it. */
-const char *view_node_label(struct report *report, const struct call_tree *tree, uint32_t node);
+/* A function's name, marked if recursion was folded into its call. */
+const char *view_call_label(struct report *report, const char *name, bool is_recursive);
 
 /* "1.25 s", "340 ms". */
 const char *view_format_duration(struct report *report, uint64_t duration_ns);

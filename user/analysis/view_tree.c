@@ -19,38 +19,64 @@ enum {
 
 static const double least_percent = 0.5;
 
-/* A parent weighs no less than its child and is shallower, so the heaviest nodes form a tree. */
-static int compare_nodes(const void *a, const void *b, void *context)
-{
-	const struct call_node *nodes = context;
-	uint32_t x = *(const uint32_t *)a, y = *(const uint32_t *)b;
-	int order = weight_compare(nodes[x].total, nodes[y].total);
+/* A call of the tree that may get a row. */
+struct shown_call {
+	struct weight total;
+	uint32_t run, call, depth;
+};
 
-	return (order ?: COMPARE(nodes[x].depth, nodes[y].depth)) ?: COMPARE(x, y);
+static int compare_in_preorder(const void *a, const void *b)
+{
+	const struct shown_call *x = a, *y = b;
+
+	return COMPARE(x->run, y->run) ?: COMPARE(x->depth, y->depth);
 }
 
-static int compare_ids(const void *a, const void *b)
+/* A parent weighs no less than its child and is shallower, so the heaviest calls form a tree. */
+static int compare_by_weight(const void *a, const void *b)
 {
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+	const struct shown_call *x = a, *y = b;
+
+	return (weight_compare(x->total, y->total) ?: COMPARE(x->depth, y->depth))
+		       ?: compare_in_preorder(x, y);
 }
 
-/* In preorder. */
-static uint32_t *heaviest_nodes(const struct call_tree *tree, uint64_t min_period, size_t limit)
+static void keep_heaviest(struct shown_call *calls, size_t limit)
 {
-	uint32_t *nodes = NULL;
+	array_sort(calls, compare_by_weight);
+	arrdeln(calls, limit, arrlenu(calls) - limit);
+}
 
-	for (uint32_t i = 1; i < arrlenu(tree->nodes);) {
-		if (tree->nodes[i].total.period < min_period)
-			i = tree->nodes[i].end;
-		else
-			arrput(nodes, i++);
+/* In preorder. The list is cut back whenever it has doubled, which raises the bar for the rest. */
+static struct shown_call *heaviest_calls(const struct call_tree *tree, uint64_t min_period,
+					 size_t limit)
+{
+	struct shown_call *calls = NULL;
+	bool is_cut = false;
+
+	for (uint32_t i = 1; i < arrlenu(tree->runs); i++) {
+		const struct call_run *run = &tree->runs[i];
+
+		call_run_for_each(call, run) {
+			struct shown_call next = { run->total, i, call, call_run_depth(run, call) };
+
+			if (next.total.period < min_period ||
+			    (is_cut && compare_by_weight(&next, &calls[limit - 1]) > 0))
+				break;
+			arrput(calls, next);
+			if (arrlenu(calls) / 2 == limit) {
+				keep_heaviest(calls, limit);
+				is_cut = true;
+			}
+		}
 	}
-	if (arrlenu(nodes) > limit) {
-		array_sort_with(nodes, compare_nodes, tree->nodes);
-		arrsetlen(nodes, limit);
-		array_sort(nodes, compare_ids);
+	if (arrlenu(calls) > limit) {
+		keep_heaviest(calls, limit);
+		is_cut = true;
 	}
-	return nodes;
+	if (is_cut)
+		array_sort(calls, compare_in_preorder);
+	return calls;
 }
 
 static bool has_default_limits(const struct view_options *options)
@@ -66,21 +92,26 @@ static struct call_tree *tree_to_show(const struct view_part *part)
 	return part->options->is_for_people ? call_tree_fold(tree, FOLD_RECURSION) : TAKE(tree);
 }
 
+static bool has_later_sibling(const struct shown_call *shown, size_t row)
+{
+	size_t after = row + 1;
+
+	while (after < arrlenu(shown) && shown[after].depth > shown[row].depth)
+		after++;
+	return after < arrlenu(shown) && shown[after].depth == shown[row].depth;
+}
+
 /* How many rows from `first` on do nothing but hand nearly all their weight to the next. */
-static size_t chain_length(const struct call_tree *tree, const uint32_t *shown, size_t first)
+static size_t chain_length(const struct shown_call *shown, size_t first)
 {
 	size_t last = first;
 
 	for (; last + 1 < arrlenu(shown); last++) {
-		const struct call_node *node = &tree->nodes[shown[last]];
-		const struct call_node *next = &tree->nodes[shown[last + 1]];
-		uint32_t after = next->end;
+		const struct shown_call *call = &shown[last], *next = call + 1;
 
-		if (next->parent != shown[last] ||
-		    next->total.period < node->total.period - node->total.period / 10)
-			break;
-		if (after < node->end &&
-		    bsearch(&after, shown, arrlenu(shown), sizeof(*shown), compare_ids))
+		if (next->depth <= call->depth ||
+		    next->total.period < call->total.period - call->total.period / 10 ||
+		    has_later_sibling(shown, last + 1))
 			break;
 	}
 	return last - first;
@@ -104,29 +135,34 @@ static const struct column tree_columns[] = {
 	{ "self_percent", NULL, 0 },
 };
 
-static void add_node(const struct view_part *part, const struct call_tree *tree, uint32_t index,
-		     struct table *table)
+static void add_call(const struct view_part *part, const struct call_tree *tree,
+		     const struct shown_call *shown, struct table *table)
 {
-	const struct call_node *node = &tree->nodes[index];
-	struct weight self = call_tree_self(tree, index);
+	uint32_t function = call_tree_function(tree, shown->call);
+	const char *name = function_name(tree->profile, function);
+	struct weight self = shown->call == tree->runs[shown->run].last
+				     ? call_tree_self(tree, shown->run)
+				     : (struct weight){ 0 };
 	bool has_self = table->column_count == ARRAY_SIZE(tree_columns) && self.samples;
 	const struct cell cells[] = {
-		part_share(part, node->total),
+		part_share(part, shown->total),
 		has_self ? part_share(part, self) : NULL_CELL,
-		text_cell(view_node_label(part->report, tree, index)),
-		text_cell(function_name(tree->profile, node->function)),
-		text_cell(function_object_name(tree->profile, node->function)),
-		FLAG_CELL(node->is_inlined),
-		COUNT_CELL(node->total.samples),
-		part_share(part, node->total),
+		text_cell(view_call_label(
+			part->report, name,
+			path_trie_has_mark(&tree->calls, shown->call, PATH_RECURSIVE))),
+		text_cell(name),
+		text_cell(function_object_name(tree->profile, function)),
+		FLAG_CELL(path_trie_has_mark(&tree->calls, shown->call, PATH_INLINED)),
+		COUNT_CELL(shown->total.samples),
+		part_share(part, shown->total),
 		COUNT_CELL(self.samples),
 		part_share(part, self),
 	};
 
-	table_add_row(table, cells)->depth = node->depth - 1;
+	table_add_row(table, cells)->depth = shown->depth - 1;
 }
 
-static void add_skipped(const struct view_part *part, const struct call_node *first, size_t count,
+static void add_skipped(const struct view_part *part, const struct shown_call *first, size_t count,
 			struct table *table)
 {
 	const struct cell cells[ARRAY_SIZE(tree_columns)] = {
@@ -142,23 +178,23 @@ static void add_tree(const struct view_part *part, const struct call_tree *tree,
 	struct table *table =
 		part_add_table(part, "rows", is_top_down ? "Call tree" : "Callers", tree_columns,
 			       ARRAY_SIZE(tree_columns) - (is_top_down ? 0 : SELF_COLUMNS));
-	AUTO_ARRAY uint32_t *shown = heaviest_nodes(
+	AUTO_ARRAY struct shown_call *shown = heaviest_calls(
 		tree, part_min_period(part, is_top_down ? least_percent : 0),
 		view_row_limit(part->options, is_top_down ? TREE_ROWS : CALLER_ROWS));
 	bool skips_chains = has_default_limits(part->options) && arrlenu(shown) > SHORT_TREE_ROWS;
 
 	for (size_t i = 0; i < arrlenu(shown);) {
-		size_t length = skips_chains ? chain_length(tree, shown, i) : 0;
+		size_t length = skips_chains ? chain_length(shown, i) : 0;
 		size_t skipped = length >= CHAIN_KEPT + CHAIN_MIN_SKIPPED ? length - CHAIN_KEPT : 0;
 
 		for (size_t end = i + (skipped ? CHAIN_KEPT : 1); i < end; i++)
-			add_node(part, tree, shown[i], table);
+			add_call(part, tree, &shown[i], table);
 		if (skipped)
-			add_skipped(part, &tree->nodes[shown[i]], skipped, table);
+			add_skipped(part, &shown[i], skipped, table);
 		i += skipped;
 	}
-	table->rows_cut = arrlenu(tree->nodes) - 1 - arrlenu(shown) + tree->nodes_left_out;
-	table->is_cut_further = tree->nodes_left_out;
+	table->rows_cut = tree->call_count - arrlenu(shown) + tree->calls_left_out;
+	table->is_cut_further = tree->calls_left_out;
 }
 
 static void add_top_down(const struct view_part *part, const void *context UNUSED)
@@ -216,13 +252,13 @@ static void add_callers(const struct view_part *part, const void *is_chosen)
 
 	/* By default, what is too small to show depends on how much the function itself has. */
 	if (has_default_limits(part->options))
-		min_period = function->nodes[0].total.period / CALLER_FRACTION;
+		min_period = function->runs[0].total.period / CALLER_FRACTION;
 
 	AUTO(call_tree) *callers = call_tree_callers(tree, is_chosen, min_period);
 
 	add_tree(part, callers, false);
-	if (arrlenu(callers->nodes) > 1)
-		add_callees(part, callers->nodes[1].function);
+	if (callers->call_count)
+		add_callees(part, call_tree_function(callers, callers->runs[1].first));
 }
 
 /* Whether `wanted` is the name less some of its leading scopes, template arguments or suffixes. */

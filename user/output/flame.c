@@ -4,13 +4,15 @@
 
 struct grower {
 	struct flame *flame;
-	struct idmap labels;   /* by function, or by pair in a diff */
-	struct idmap children; /* by parent and label */
+	int side;	     /* the one that is being added */
+	struct idmap labels; /* by function, or by pair in a diff */
 };
 
-static uint32_t label_of(struct grower *grower, int side, uint32_t function)
+static uint32_t label_of(void *context, uint32_t function)
 {
+	struct grower *grower = context;
 	struct flame *flame = grower->flame;
+	int side = grower->side;
 	const struct profile *profile = flame->sides[side].selection->profile;
 	bool is_function = function != FUNCTION_INCOMPLETE;
 	bool is_paired = flame->diff && is_function;
@@ -33,60 +35,59 @@ static uint32_t label_of(struct grower *grower, int side, uint32_t function)
 	return *slot;
 }
 
-static uint32_t child_of(struct grower *grower, uint32_t parent, uint32_t label)
+/* Leaves the side's leaves as nodes, since the runs are not known until all sides are in. */
+static void add_side(struct grower *grower)
 {
 	struct flame *flame = grower->flame;
-	struct flame_node node = { .parent = parent,
-				   .label = label,
-				   .depth = flame->nodes[parent].depth + 1,
-				   .is_inlined = true };
+	struct flame_side *side = &flame->sides[grower->side];
+	size_t count = arrlenu(side->selection->samples);
 
-	/* The siblings of a single call tree are distinct already. */
-	if (flame->diff) {
-		uint32_t *slot = idmap_slot(&grower->children, idmap_pair(parent, label));
+	side->leaves = xcalloc(count, sizeof(*side->leaves));
 
-		if (*slot != NO_ID)
-			return *slot;
-		*slot = arrlenu(flame->nodes);
+	AUTO(call_tree) *tree = call_tree_new(side->selection, side->leaves);
+	AUTO_FREE uint32_t *node_of = call_tree_relabel(tree, &flame->nodes, label_of, grower);
+	for (size_t i = 0; i < count; i++) {
+		side->leaves[i] = node_of[side->leaves[i]];
+		tree_runs_end_path(&flame->runs, side->leaves[i]);
 	}
-	arrput(flame->nodes, node);
-	return arrlenu(flame->nodes) - 1;
 }
 
-static void add_side(struct grower *grower, int side)
+static void weigh_side(struct flame *flame, int side)
 {
-	struct flame *flame = grower->flame;
 	const struct selection *selection = flame->sides[side].selection;
-	uint32_t *leaves = xcalloc(arrlenu(selection->samples), sizeof(*leaves));
-	AUTO(call_tree) *tree = call_tree_new(selection, leaves);
-	AUTO_FREE uint32_t *node_of = xcalloc(arrlenu(tree->nodes), sizeof(*node_of));
+	uint32_t *leaves = flame->sides[side].leaves;
+	struct flame_load *loads = flame->loads;
 
-	flame->nodes[0].total[side] = tree->nodes[0].total;
-	for (size_t i = 1; i < arrlenu(tree->nodes); i++) {
-		const struct call_node *call = &tree->nodes[i];
-
-		node_of[i] = child_of(grower, node_of[call->parent],
-				      label_of(grower, side, call->function));
-		weight_merge(&flame->nodes[node_of[i]].total[side], call->total);
-		flame->nodes[node_of[i]].is_inlined &= call->is_inlined;
+	for (size_t i = 0; i < arrlenu(selection->samples); i++) {
+		leaves[i] = tree_runs_find(&flame->runs, leaves[i]);
+		weight_add(&loads[leaves[i]].total[side],
+			   &selection->profile->samples[selection->samples[i]]);
 	}
-	for (size_t i = 0; i < arrlenu(selection->samples); i++)
-		leaves[i] = node_of[leaves[i]];
-	flame->sides[side].leaves = leaves;
+	for (size_t i = arrlenu(flame->runs.items) - 1; i > 0; i--)
+		weight_merge(&loads[flame->runs.items[i].parent].total[side], loads[i].total[side]);
 }
 
 static struct flame *grow(const struct flame *seed)
 {
 	struct flame *flame = memory_copy(seed, sizeof(*seed));
+	const struct selection *first = flame->sides[0].selection;
+	size_t named =
+		flame->diff ? arrlenu(flame->diff->pairs) : arrlenu(first->profile->functions);
 	struct grower grower = { .flame = flame };
 
-	flame->is_waiting = selection_is_off_cpu(flame->sides[0].selection);
+	flame->is_waiting = selection_is_off_cpu(first);
+	flame->nodes = path_trie_of(named + 2); /* the root, and the parent of cut stacks */
 	arrput(flame->labels, ((struct flame_label){ "all", "", FLAME_NO_FUNCTION }));
-	arrput(flame->nodes, (struct flame_node){ 0 });
-	for (int side = 0; side < flame->side_count; side++)
-		add_side(&grower, side);
+	for (; grower.side < flame->side_count; grower.side++)
+		add_side(&grower);
 	idmap_clear(&grower.labels);
-	idmap_clear(&grower.children);
+	path_trie_seal(&flame->nodes);
+
+	tree_runs_end_path(&flame->runs, 0);
+	tree_runs_divide_trie(&flame->runs, &flame->nodes);
+	flame->loads = xcalloc(arrlenu(flame->runs.items), sizeof(*flame->loads));
+	for (int side = 0; side < flame->side_count; side++)
+		weigh_side(flame, side);
 	return flame;
 }
 
@@ -114,7 +115,9 @@ void flame_free(struct flame *flame)
 	for_each_side(side)
 		free(flame->sides[side].leaves);
 	arrfree(flame->labels);
-	arrfree(flame->nodes);
+	path_trie_clear(&flame->nodes);
+	tree_runs_clear(&flame->runs);
+	free(flame->loads);
 	free(flame);
 }
 

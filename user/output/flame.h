@@ -5,6 +5,8 @@
 #pragma once
 
 #include "analysis/diff/diff.h"
+#include "analysis/path_trie.h"
+#include "analysis/tree_runs.h"
 
 enum flame_kind {
 	FLAME_USER,
@@ -17,18 +19,15 @@ struct flame_label {
 	enum flame_kind kind;
 };
 
-struct flame_node {
+/* What passes through each node of a run. */
+struct flame_load {
 	struct weight total[SIDE_COUNT];
-	uint32_t parent; /* an earlier node; 0 for the root too */
-	uint32_t label;
-	uint32_t depth;
-	bool is_inlined;
 };
 
 struct flame_side {
 	const struct selection *selection;
 	double scale;	  /* from a sum of periods to a cost; 1 outside a diff */
-	uint32_t *leaves; /* for each selected sample, the node at which its stack ends */
+	uint32_t *leaves; /* for each selected sample, the run with which its stack ends */
 };
 
 struct flame {
@@ -37,7 +36,9 @@ struct flame {
 	int side_count;
 	bool is_waiting;	    /* it shows blocked time */
 	struct flame_label *labels; /* growable array */
-	struct flame_node *nodes;   /* growable array, root first; in preorder outside a diff */
+	struct path_trie nodes;	    /* with those labels; in preorder outside a diff */
+	struct tree_runs runs;
+	struct flame_load *loads; /* for each run */
 };
 
 struct flame *flame_new(const struct selection *selection);
@@ -45,9 +46,9 @@ struct flame *flame_of_diff(const struct diff *diff);
 void flame_free(struct flame *flame);
 DEFINE_AUTO(flame)
 
-static inline double flame_cost(const struct flame *flame, const struct flame_node *node, int side)
+static inline double flame_cost(const struct flame *flame, const struct flame_load *load, int side)
 {
-	return flame->sides[side].scale * (double)node->total[side].period;
+	return flame->sides[side].scale * (double)load->total[side].period;
 }
 
 /* The command that was recorded; empty if that is not known. */

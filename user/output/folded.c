@@ -1,6 +1,6 @@
 /*
  * Folded stacks. The text can be thousands of times larger than the tree, so lines are sorted and
- * merged as nodes of a tree of labels, and spelled out only as they are written.
+ * merged as runs of a trie of labels, and spelled out only as they are written.
  */
 #include "output/output.h"
 
@@ -8,25 +8,28 @@
 #include <string.h>
 
 #include "analysis/call_tree.h"
+#include "analysis/tree_runs.h"
 #include "base/log.h"
 
-/* Functions of one name in different objects are one node here. Node 0 is the root. */
-struct label_node {
-	uint32_t parent, label;
+/* The place of one run of the trie in the byte order of lines. */
+struct run_rank {
 	uint32_t descendants;
-	uint32_t rank;	    /* of its own line, in byte order */
-	uint32_t next_rank; /* for the lines that continue it */
+	uint32_t own;  /* of the line that ends with it */
+	uint32_t next; /* for the lines that continue it */
 };
 
 struct folded_line {
 	uint64_t amount;
 	uint32_t comm; /* labels */
-	uint32_t node;
+	uint32_t node, rank;
 };
 
 struct folder {
+	const struct profile *profile;
 	struct intern *labels;
-	struct label_node *nodes;
+	struct path_trie paths; /* functions of one name in different objects are one node here */
+	struct tree_runs runs;
+	struct run_rank *ranks; /* for each of those */
 	struct folded_line *lines;
 };
 
@@ -40,32 +43,12 @@ static uint32_t add_label(struct folder *folder, const char *name, const char *s
 	return intern_string(folder->labels, label);
 }
 
-/* Returns the label node of each node of the call tree. */
-static uint32_t *add_nodes(struct folder *folder, const struct call_tree *tree)
+static uint32_t label_of(void *context, uint32_t function)
 {
-	uint32_t *node_of = xcalloc(arrlenu(tree->nodes), sizeof(*node_of));
-	AUTO_IDMAP struct idmap labels = { 0 };
-	AUTO_IDMAP struct idmap children = { 0 };
+	struct folder *folder = context;
 
-	arrput(folder->nodes, (struct label_node){ 0 });
-	for (size_t i = 1; i < arrlenu(tree->nodes); i++) {
-		uint32_t function = tree->nodes[i].function;
-		uint32_t parent = node_of[tree->nodes[i].parent];
-		uint32_t *label = idmap_slot(&labels, function);
-
-		if (*label == NO_ID)
-			*label = add_label(folder, function_name(tree->profile, function),
-					   function_is_kernel(tree->profile, function) ? "_[k]"
-										       : "");
-		uint32_t *child = idmap_slot(&children, idmap_pair(parent, *label));
-		if (*child == NO_ID) {
-			*child = arrlenu(folder->nodes);
-			arrput(folder->nodes,
-			       ((struct label_node){ .parent = parent, .label = *label }));
-		}
-		node_of[i] = *child;
-	}
-	return node_of;
+	return add_label(folder, function_name(folder->profile, function),
+			 function_is_kernel(folder->profile, function) ? "_[k]" : "");
 }
 
 /* Compares two labels, each followed by one more character. */
@@ -76,46 +59,66 @@ static int compare_labels(const char *a, char a_end, const char *b, char b_end)
 	return COMPARE((uint8_t)(*a ?: a_end), (uint8_t)(*b ?: b_end)) ?: strcmp(a, b);
 }
 
-/* A node sorts twice among its siblings: "f 12" ends a line, and "f;" leads to longer ones. */
+/*
+ * A run of one node sorts twice among its siblings: "f 12" ends a line, and "f;" leads to longer
+ * ones. All lines through a longer run go on past its first label.
+ */
 struct branch_off {
-	uint32_t node;
+	uint32_t run, parent, label;
 	char end;
 };
 
-static int compare_branches(const void *a, const void *b, void *context)
+static int compare_branches(const void *a, const void *b, void *labels)
 {
-	const struct folder *folder = context;
 	const struct branch_off *x = a, *y = b;
-	const struct label_node *x_node = &folder->nodes[x->node],
-				*y_node = &folder->nodes[y->node];
 
-	return COMPARE(x_node->parent, y_node->parent)
-		       ?: compare_labels(intern_get(folder->labels, x_node->label), x->end,
-					 intern_get(folder->labels, y_node->label), y->end);
+	return COMPARE(x->parent, y->parent)
+		       ?: compare_labels(intern_get(labels, x->label), x->end,
+					 intern_get(labels, y->label), y->end);
 }
 
-static void rank_nodes(struct folder *folder)
+/* Counts each run's descendants on the way. */
+static struct branch_off *list_branches(struct folder *folder)
 {
-	struct label_node *nodes = folder->nodes;
-	AUTO_ARRAY struct branch_off *branches = NULL;
+	struct branch_off *branches = NULL;
 
-	for (size_t i = arrlenu(nodes) - 1; i > 0; i--) {
-		nodes[nodes[i].parent].descendants += nodes[i].descendants + 1;
-		arrput(branches, ((struct branch_off){ i, ' ' }));
-		if (nodes[i].descendants)
-			arrput(branches, ((struct branch_off){ i, ';' }));
+	for (size_t i = arrlenu(folder->runs.items) - 1; i > 0; i--) {
+		const struct node_run *run = &folder->runs.items[i];
+		uint32_t label = path_trie_label(&folder->paths, run->first);
+
+		folder->ranks[run->parent].descendants += folder->ranks[i].descendants + 1;
+		if (run->first == run->last)
+			arrput(branches, ((struct branch_off){ i, run->parent, label, ' ' }));
+		if (run->first < run->last || folder->ranks[i].descendants)
+			arrput(branches, ((struct branch_off){ i, run->parent, label, ';' }));
 	}
-	array_sort_with(branches, compare_branches, folder);
-	array_for_each(branch, branches) {
-		struct label_node *node = &nodes[branch->node], *parent = &nodes[node->parent];
+	return branches;
+}
 
-		if (branch->end == ' ') {
-			node->rank = parent->next_rank++;
-		} else {
-			node->next_rank = parent->next_rank;
-			parent->next_rank += node->descendants;
+static void rank_runs(struct folder *folder)
+{
+	tree_runs_end_path(&folder->runs, 0);
+	array_for_each(line, folder->lines)
+		tree_runs_end_path(&folder->runs, line->node);
+	tree_runs_divide_trie(&folder->runs, &folder->paths);
+	folder->ranks = xcalloc(arrlenu(folder->runs.items), sizeof(*folder->ranks));
+
+	AUTO_ARRAY struct branch_off *branches = list_branches(folder);
+	array_sort_with(branches, compare_branches, folder->labels);
+	array_for_each(branch, branches) {
+		const struct node_run *run = &folder->runs.items[branch->run];
+		struct run_rank *rank = &folder->ranks[branch->run];
+		uint32_t *next = &folder->ranks[branch->parent].next;
+
+		if (branch->end == ' ' || run->first < run->last)
+			rank->own = (*next)++;
+		if (branch->end == ';') {
+			rank->next = *next;
+			*next += rank->descendants;
 		}
 	}
+	array_for_each(line, folder->lines)
+		line->rank = folder->ranks[tree_runs_find(&folder->runs, line->node)].own;
 }
 
 static void add_lines(struct folder *folder, const struct selection *selection)
@@ -123,7 +126,7 @@ static void add_lines(struct folder *folder, const struct selection *selection)
 	const struct profile *profile = selection->profile;
 	AUTO_FREE uint32_t *leaves = xcalloc(arrlenu(selection->samples), sizeof(*leaves));
 	AUTO(call_tree) *tree = call_tree_new(selection, leaves);
-	AUTO_FREE uint32_t *node_of = add_nodes(folder, tree);
+	AUTO_FREE uint32_t *node_of = call_tree_relabel(tree, &folder->paths, label_of, folder);
 	AUTO_FREE uint32_t *comms = xcalloc(arrlenu(profile->threads), sizeof(*comms));
 	AUTO_IDMAP struct idmap lines = { 0 };
 	bool is_time = selection_is_off_cpu(selection);
@@ -155,7 +158,7 @@ static int compare_lines(const void *a, const void *b, void *context)
 	const struct folded_line *x = a, *y = b;
 
 	if (x->comm == y->comm)
-		return COMPARE(folder->nodes[x->node].rank, folder->nodes[y->node].rank);
+		return COMPARE(x->rank, y->rank);
 	return compare_labels(intern_get(folder->labels, x->comm), ';',
 			      intern_get(folder->labels, y->comm), ';');
 }
@@ -163,8 +166,8 @@ static int compare_lines(const void *a, const void *b, void *context)
 static void write_line(const struct folder *folder, const struct folded_line *line,
 		       uint32_t **labels, FILE *out)
 {
-	for (uint32_t node = line->node; node; node = folder->nodes[node].parent)
-		arrput(*labels, folder->nodes[node].label);
+	for (uint32_t node = line->node; node; node = path_trie_parent(&folder->paths, node))
+		arrput(*labels, path_trie_label(&folder->paths, node));
 	arrput(*labels, line->comm);
 	while (arrlenu(*labels)) {
 		fputs_unlocked(intern_get(folder->labels, arrpop(*labels)), out);
@@ -175,7 +178,11 @@ static void write_line(const struct folder *folder, const struct folded_line *li
 
 int output_folded(const struct selection *selection, FILE *out, struct error *err)
 {
-	struct folder folder = { .labels = intern_new() };
+	struct folder folder = {
+		.profile = selection->profile,
+		.labels = intern_new(),
+		.paths = path_trie_of(arrlenu(selection->profile->functions) + 1),
+	};
 	AUTO_ARRAY uint32_t *labels = NULL;
 
 	if (selection->off_cpu)
@@ -184,13 +191,16 @@ int output_folded(const struct selection *selection, FILE *out, struct error *er
 			profile_string(selection->profile,
 				       selection_event(selection->off_cpu)->name));
 	add_lines(&folder, selection);
-	rank_nodes(&folder);
+	path_trie_seal(&folder.paths);
+	rank_runs(&folder);
 	array_sort_with(folder.lines, compare_lines, &folder);
 	for (size_t i = 0; i < arrlenu(folder.lines) && !ferror(out); i++)
 		write_line(&folder, &folder.lines[i], &labels, out);
 
 	intern_free(folder.labels);
-	arrfree(folder.nodes);
+	path_trie_clear(&folder.paths);
+	tree_runs_clear(&folder.runs);
+	free(folder.ranks);
 	arrfree(folder.lines);
 	return output_finish(out, err);
 }

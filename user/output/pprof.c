@@ -8,7 +8,7 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "analysis/call_tree.h"
+#include "analysis/functions.h"
 #include "pprof.pb-c.h"
 
 enum {

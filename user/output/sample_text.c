@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/call_tree.h"
+#include "analysis/functions.h"
 #include "analysis/words.h"
 #include "base/clock.h"
 

@@ -41,7 +41,7 @@ static const char style[] =
 	".plain{fill:#343a44}.worse{fill:#c24e0a}.better{fill:#1f6bd0}}";
 
 struct box {
-	uint32_t node;
+	uint32_t node, run, depth;
 	double left, width;
 };
 
@@ -76,33 +76,56 @@ static void put_escaped(const char *text, FILE *out)
 }
 
 /* In a diff both sides count, so that what is gone shows as well as what is new. */
-static double node_size(const struct flame *flame, uint32_t node)
+static double run_size(const struct flame *flame, uint32_t run)
 {
-	return flame_cost(flame, &flame->nodes[node], OLD) +
-	       flame_cost(flame, &flame->nodes[node], NEW);
+	return flame_cost(flame, &flame->loads[run], OLD) +
+	       flame_cost(flame, &flame->loads[run], NEW);
 }
 
-static void choose_boxes(struct graph *graph, double min_width)
+static double run_width(const struct flame *flame, uint32_t run)
 {
-	double whole = node_size(graph->flame, 0);
+	double whole = run_size(flame, 0);
 
-	arrclear(graph->boxes);
-	for (uint32_t node = 0; whole > 0 && node < arrlenu(graph->flame->nodes); node++) {
-		double width = GRAPH_WIDTH * node_size(graph->flame, node) / whole;
+	return whole > 0 ? GRAPH_WIDTH * run_size(flame, run) / whole : 0;
+}
 
-		if (width >= min_width)
-			arrput(graph->boxes, ((struct box){ .node = node, .width = width }));
+static size_t count_boxes(const struct flame *flame, double min_width)
+{
+	size_t count = 0;
+
+	array_for_each(run, flame->runs.items) {
+		if (run_width(flame, run - flame->runs.items) >= min_width)
+			count += run->last - run->first + 1;
+	}
+	return count;
+}
+
+static void choose_boxes(struct graph *graph)
+{
+	const struct node_run *runs = graph->flame->runs.items;
+	AUTO_FREE uint32_t *depth_below = xcalloc(arrlenu(runs), sizeof(*depth_below));
+	double min_width = MIN_BOX_WIDTH;
+
+	while (count_boxes(graph->flame, min_width) > MAX_BOXES && min_width < MAX_DROPPED_WIDTH)
+		min_width *= 2;
+	for (uint32_t i = 0; i < arrlenu(runs); i++) {
+		struct box box = { .node = runs[i].first,
+				   .run = i,
+				   .depth = i ? depth_below[runs[i].parent] : 0,
+				   .width = run_width(graph->flame, i) };
+
+		for (; box.width >= min_width && box.node <= runs[i].last; box.node++, box.depth++)
+			arrput(graph->boxes, box);
+		depth_below[i] = box.depth;
 	}
 }
 
 /* Parents come before their children, and siblings widest first. */
-static int compare_boxes(const void *left, const void *right, void *context)
+static int compare_boxes(const void *left, const void *right)
 {
-	const struct flame_node *nodes = context;
 	const struct box *a = left, *b = right;
 
-	return COMPARE(nodes[a->node].depth, nodes[b->node].depth) ?:
-	       COMPARE(b->width, a->width) ?: COMPARE(a->node, b->node);
+	return COMPARE(a->depth, b->depth) ?: COMPARE(b->width, a->width) ?: COMPARE(a->node, b->node);
 }
 
 /* A few deep, rare stacks would make the picture mostly blank. The boxes are in order. */
@@ -111,7 +134,7 @@ static void trim_hairlines(struct graph *graph)
 	uint32_t max_depth = 0;
 
 	for (size_t i = 0; i < arrlenu(graph->boxes); i++) {
-		uint32_t depth = graph->flame->nodes[graph->boxes[i].node].depth;
+		uint32_t depth = graph->boxes[i].depth;
 
 		if (graph->boxes[i].width > HAIRLINE_WIDTH)
 			max_depth = depth + HAIRLINE_ROWS;
@@ -124,21 +147,23 @@ static void trim_hairlines(struct graph *graph)
 static void add_graph(struct picture *picture, struct flame *flame)
 {
 	struct graph graph = { .flame = flame };
-	AUTO_FREE double *next_left = xcalloc(arrlenu(flame->nodes), sizeof(*next_left));
-	double min_width = MIN_BOX_WIDTH;
+	const struct node_run *runs = flame->runs.items;
+	AUTO_FREE double *next_left = xcalloc(arrlenu(runs), sizeof(*next_left));
 
-	choose_boxes(&graph, min_width);
-	while (arrlenu(graph.boxes) > MAX_BOXES && min_width < MAX_DROPPED_WIDTH)
-		choose_boxes(&graph, min_width *= 2);
-	array_sort_with(graph.boxes, compare_boxes, flame->nodes);
+	choose_boxes(&graph);
+	array_sort(graph.boxes, compare_boxes);
 	trim_hairlines(&graph);
 	array_for_each(box, graph.boxes) {
-		const struct flame_node *node = &flame->nodes[box->node];
+		const struct node_run *run = &runs[box->run];
 
-		box->left = box->node ? next_left[node->parent] : MARGIN;
-		next_left[node->parent] += box->width;
-		next_left[box->node] = box->left;
-		graph.row_count = node->depth + 1;
+		if (!box->run) {
+			next_left[0] = MARGIN;
+		} else if (box->node == run->first) {
+			next_left[box->run] = next_left[run->parent];
+			next_left[run->parent] += box->width;
+		}
+		box->left = next_left[box->run];
+		graph.row_count = box->depth + 1;
 	}
 	arrput(picture->graphs, graph);
 }
@@ -147,13 +172,23 @@ static void add_graph(struct picture *picture, struct flame *flame)
  * From -1 (gone) to 1 (new): the change, less two standard errors of sampling, as a fraction of the
  * larger side. The page's paint.js colours by the same rule.
  */
-static double clear_change(const struct flame *flame, const struct flame_node *node)
+static double clear_change(const struct flame *flame, const struct flame_load *load)
 {
-	double old = flame_cost(flame, node, OLD), new = flame_cost(flame, node, NEW);
-	double variance = old * old / (double)MAX(node->total[OLD].samples, 1) +
-			  new *new / (double)MAX(node->total[NEW].samples, 1);
+	double old = flame_cost(flame, load, OLD), new = flame_cost(flame, load, NEW);
+	double variance = old * old / (double)MAX(load->total[OLD].samples, 1) +
+			  new *new / (double)MAX(load->total[NEW].samples, 1);
 
 	return copysign(fmax(0, fabs(new - old) - 2 * sqrt(variance)), new - old) / fmax(old, new);
+}
+
+static const struct flame_label *label_of(const struct flame *flame, const struct box *box)
+{
+	return &flame->labels[path_trie_label(&flame->nodes, box->node)];
+}
+
+static bool is_inlined(const struct flame *flame, const struct box *box)
+{
+	return path_trie_has_mark(&flame->nodes, box->node, PATH_INLINED);
 }
 
 struct paint {
@@ -161,12 +196,12 @@ struct paint {
 	double opacity;
 };
 
-static struct paint paint_of(const struct flame *flame, const struct flame_node *node)
+static struct paint paint_of(const struct flame *flame, const struct box *box)
 {
-	const struct flame_label *label = &flame->labels[node->label];
+	const struct flame_label *label = label_of(flame, box);
 
 	if (flame->diff) {
-		double change = clear_change(flame, node);
+		double change = clear_change(flame, &flame->loads[box->run]);
 
 		if (change == 0)
 			return (struct paint){ "plain", 1 };
@@ -180,14 +215,14 @@ static struct paint paint_of(const struct flame *flame, const struct flame_node 
 	double shade = 1 - 0.08 * (double)(XXH3_64bits(label->name, strlen(label->name)) % 4);
 	const char *own = flame->is_waiting ? "waiting" : "user";
 	return (struct paint){ label->kind == FLAME_KERNEL ? "kernel" : own,
-			       node->is_inlined ? INLINED_OPACITY : shade };
+			       is_inlined(flame, box) ? INLINED_OPACITY : shade };
 }
 
 static const char *amount_text(struct report *report, const struct flame *flame,
-			       const struct flame_node *node)
+			       const struct flame_load *load)
 {
 	if (flame->diff) {
-		double old = flame_cost(flame, node, OLD), new = flame_cost(flame, node, NEW);
+		double old = flame_cost(flame, load, OLD), new = flame_cost(flame, load, NEW);
 		const char *change = new > 0 ? "new" : "gone";
 
 		if (old > 0 && new > 0)
@@ -196,7 +231,7 @@ static const char *amount_text(struct report *report, const struct flame *flame,
 				     change);
 	}
 
-	struct weight total = node->total[0];
+	struct weight total = load->total[0];
 	double percent = selection_percent(flame->sides[0].selection, total.period);
 	if (flame->is_waiting)
 		return report_format(report, "%s blocked, %.2f%%",
@@ -226,26 +261,26 @@ static void put_rect(struct paint paint, double left, size_t top, double width, 
 
 static void put_box(const struct picture *picture, const struct flame *flame, const struct box *box)
 {
-	const struct flame_node *node = &flame->nodes[box->node];
-	const struct flame_label *label = &flame->labels[node->label];
+	const struct flame_label *label = label_of(flame, box);
 	const char *mark = label->kind == FLAME_KERNEL ? " [k]" : "";
-	size_t top = picture->top + (size_t)node->depth * ROW_HEIGHT;
+	size_t top = picture->top + (size_t)box->depth * ROW_HEIGHT;
 	size_t columns = (size_t)(fmax(0, box->width - 2 * PADDING) / COLUMN_WIDTH);
-	AUTO_FREE char *title = xasprintf(
-		"%s%s (%s%s%s%s)", label->name, mark, label->object, *label->object ? ", " : "",
-		node->is_inlined ? "inlined, " : "", amount_text(picture->report, flame, node));
+	AUTO_FREE char *title =
+		xasprintf("%s%s (%s%s%s%s)", label->name, mark, label->object,
+			  *label->object ? ", " : "", is_inlined(flame, box) ? "inlined, " : "",
+			  amount_text(picture->report, flame, &flame->loads[box->run]));
 
 	fputs("<g><title>", picture->out);
 	put_escaped(title, picture->out);
 	fputs("</title>", picture->out);
-	put_rect(paint_of(flame, node), box->left, top, box->width - fmin(1, box->width / 4),
+	put_rect(paint_of(flame, box), box->left, top, box->width - fmin(1, box->width / 4),
 		 ROW_HEIGHT - 1, picture->out);
 	if (columns >= MIN_LABEL_COLUMNS) {
 		AUTO_FREE char *name = shorten_name(label->name, columns, "…");
 		bool has_room = text_width(name) + strlen(mark) <= columns;
 		AUTO_FREE char *text = xasprintf("%s%s", name, has_room ? mark : "");
 
-		put_text(text, node->is_inlined ? "inlined" : NULL, box->left + PADDING, top,
+		put_text(text, is_inlined(flame, box) ? "inlined" : NULL, box->left + PADDING, top,
 			 picture->out);
 	}
 	fputs("</g>\n", picture->out);

@@ -7,7 +7,7 @@ from pathlib import Path
 from . import branch_data, workloads
 from .bench import RATE, Bench, Race, interleave
 from .running import Command, Failed, figures
-from .table import Figure, Row, bound_row, ratio_row, seconds, times
+from .table import NO_PEER, Figure, Row, bound_row, ratio_row, seconds, size, times
 
 # Of heavy-fp. perf and bpfprof spell this name alike.
 FUNCTION = "main"
@@ -85,6 +85,14 @@ def million(bench: Bench) -> Iterator[Row]:
     yield Race(reopened, race.perfs, race.by_cpu).time_row("The same from a saved profile", 20)
 
 
+def maze(bench: Bench) -> Iterator[Row]:
+    """About ten million stack nodes. perf keeps too little of each stack to be compared."""
+    recording = workloads.record_with_bpfprof(bench, [bench.program("maze"), "20"]).path
+    usage = bench.report([bench.bpfprof, "-i", recording], bench.limit)
+    yield bound_row("Peak memory of the report on 20 s of `maze`", size, usage.peak_bytes, NO_PEER,
+                    most=150e6)
+
+
 def branches(bench: Bench) -> Iterator[Row]:
     recording, program = bench.new_path(".data"), bench.program("heavy")
     listing = bench.output(["objdump", "-d", "-j", ".text", "--no-show-raw-insn", program])
@@ -124,6 +132,7 @@ GROUPS = {
     "lines": lines,
     "types": types,
     "million": million,
+    "maze": maze,
     "branches": branches,
     "views": views,
     "diff": diff,

@@ -3,8 +3,8 @@
 
 #include <math.h>
 
-#include "analysis/call_tree.h"
 #include "analysis/code/loops.h"
+#include "analysis/functions.h"
 #include "analysis/view.h"
 
 /* Names the source of the records. */

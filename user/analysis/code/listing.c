@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/call_tree.h"
+#include "analysis/functions.h"
 
 static void choose_frames(struct listings *listings, const char *name)
 {

@@ -6,6 +6,7 @@
  */
 #include <string.h>
 
+#include "analysis/call_tree.h"
 #include "analysis/code/branch_report.h"
 
 enum {
@@ -27,7 +28,7 @@ struct history_path {
 	uint64_t key;	 /* of the step at which it is being sorted */
 	uint32_t sample; /* samples */
 	uint32_t first_step, step_count;
-	uint32_t node; /* of the call tree: the function most lately listed */
+	uint32_t call; /* of the call tree: the function most lately listed */
 };
 
 /* Paths that are the same up to and including step number `level`; 0 is the sampled function. */
@@ -122,7 +123,7 @@ static void list_paths(struct history *history, const uint32_t *leaves)
 		const struct sample *sample = &history->profile->samples[selection->samples[i]];
 		struct history_path path = { .sample = selection->samples[i],
 					     .first_step = arrlenu(history->steps),
-					     .node = leaves[i] };
+					     .call = history->calls->runs[leaves[i]].last };
 
 		if (history->flow->record_count && !sample->record_count)
 			continue;
@@ -143,8 +144,8 @@ static uint64_t next_key(const struct history *history, struct history_path *pat
 		return KEY_IS_BRANCH | record_at(history->profile, sample, step->offset)->branch;
 	}
 	if (level)
-		path->node = history->calls->nodes[path->node].parent;
-	return path->node ? history->calls->nodes[path->node].function : KEY_END;
+		path->call = path_trie_parent(&history->calls->calls, path->call);
+	return path->call ? call_tree_function(history->calls, path->call) : KEY_END;
 }
 
 static int compare_paths(const void *left, const void *right)

@@ -1,9 +1,9 @@
 /* Gathers from the samples and the code what the noise model needs, and records its verdicts. */
 #include <string.h>
 
-#include "analysis/call_tree.h"
 #include "analysis/diff/diff_steps.h"
 #include "analysis/diff/shape.h"
+#include "analysis/functions.h"
 
 /* Assumed for code that cannot be looked at. */
 #define UNKNOWN_STALL_SHARE 0.4

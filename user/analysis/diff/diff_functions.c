@@ -6,10 +6,10 @@
 #include <string.h>
 #include <xxhash.h>
 
-#include "analysis/call_tree.h"
 #include "analysis/diff/diff_steps.h"
 #include "analysis/diff/likeness.h"
 #include "analysis/diff/shape.h"
+#include "analysis/functions.h"
 
 #define MIN_LIKENESS 0.5
 

@@ -2,20 +2,17 @@
 
 #include <string.h>
 
+#include "analysis/tree_runs.h"
+
 enum {
 	MAX_STEPS = 256, /* of a trace that are looked at */
 	OPEN_STEPS = 6,	 /* kept of one that closes no loop */
 };
 
-struct call_step {
-	uint32_t parent;   /* calls, or none */
-	uint32_t function; /* pairs */
-};
-
 struct gatherer {
 	const struct diff_blocks *blocks;
 	struct diff_streams *streams;
-	struct idmap stream_of_key, call_of_step;
+	struct idmap stream_of_key;
 };
 
 static struct stream *stream_for(struct gatherer *gatherer, uint32_t key, bool is_loop)
@@ -179,17 +176,11 @@ static void gather_traces(struct gatherer *gatherer, enum side side)
 /* A function's cold part and its calls of itself add no step. */
 static uint32_t add_call(struct gatherer *gatherer, uint32_t parent, uint32_t function)
 {
-	struct call_step **calls = &gatherer->streams->calls;
+	struct path_trie *calls = &gatherer->streams->calls;
 
-	if (*calls && parent != NO_ID && (*calls)[parent].function == function)
+	if (parent && path_trie_label(calls, parent) == function)
 		return parent;
-
-	uint32_t *call = idmap_slot(&gatherer->call_of_step, idmap_pair(parent, function));
-	if (*call == NO_ID) {
-		*call = arrlenu(*calls);
-		arrput(*calls, ((struct call_step){ parent, function }));
-	}
-	return *call;
+	return path_trie_child(calls, parent, function, false);
 }
 
 /* A stack, as far as it has been followed from its root. */
@@ -218,28 +209,47 @@ static struct stream_path extend_path(struct gatherer *gatherer, enum side side,
 	return path;
 }
 
+/* For each run of the side's stacks, the path that ends with it; to be freed. */
+static struct stream_path *follow_runs(struct gatherer *gatherer, enum side side,
+				       const struct node_run *runs)
+{
+	const struct profile *profile = gatherer->blocks->diff->sides[side].profile;
+	struct stream_path *paths = xcalloc(arrlenu(runs), sizeof(*paths));
+
+	array_for_each(run, runs) {
+		struct stream_path path = run->parent == NO_ID ? (struct stream_path){ 0, NO_ID }
+							       : paths[run->parent];
+
+		for (uint32_t stack = run->first; stack <= run->last; stack++)
+			path = extend_path(
+				gatherer, side, path,
+				profile->locations[profile->stacks[stack].location].frame);
+		paths[run - runs] = path;
+	}
+	return paths;
+}
+
 static void gather_calls(struct gatherer *gatherer, enum side side)
 {
 	const struct diff_blocks *blocks = gatherer->blocks;
 	const struct diff_side *from = &blocks->diff->sides[side];
 	const struct profile *profile = from->profile;
-	AUTO_FREE struct stream_path *paths = xcalloc(arrlenu(profile->stacks), sizeof(*paths));
+	AUTO_TREE_RUNS struct tree_runs runs = { 0 };
 
-	array_for_each(node, profile->stacks)
-		paths[node - profile->stacks] =
-			extend_path(gatherer, side,
-				    node->parent == NO_ID ? (struct stream_path){ NO_ID, NO_ID }
-							  : paths[node->parent],
-				    profile->locations[node->location].frame);
+	array_for_each(id, from->selection->samples)
+		tree_runs_end_path(&runs, profile->samples[*id].stack);
+	tree_runs_divide_stacks(&runs, profile);
+
+	AUTO_FREE struct stream_path *paths = follow_runs(gatherer, side, runs.items);
 	array_for_each(id, from->selection->samples) {
 		const struct sample *sample = &profile->samples[*id];
-		struct stream *stream = stream_for(gatherer, paths[sample->stack].call, false);
+		const struct stream_path *path = &paths[tree_runs_find(&runs, sample->stack)];
+		struct stream *stream = stream_for(gatherer, path->call, false);
 		uint32_t block =
 			blocks->sides[side]->of_location[profile->stacks[sample->stack].location];
 
 		weight_add(&stream->weights[side], sample);
-		stream->edited_calls[side] =
-			MIN(stream->edited_calls[side], paths[sample->stack].edited);
+		stream->edited_calls[side] = MIN(stream->edited_calls[side], path->edited);
 		if (block != NO_ID)
 			note_edit(gatherer, stream, side, blocks->pair_of_block[side][block]);
 	}
@@ -268,11 +278,12 @@ struct diff_streams *diff_streams_new(const struct diff_blocks *blocks)
 	if (!streams->is_of_blocks) {
 		arrfree(streams->items);
 		idmap_clear(&gatherer.stream_of_key);
+		streams->calls = path_trie_of(arrlenu(blocks->diff->pairs));
 		for_each_side(side)
 			gather_calls(&gatherer, side);
+		path_trie_seal(&streams->calls);
 	}
 	idmap_clear(&gatherer.stream_of_key);
-	idmap_clear(&gatherer.call_of_step);
 	return streams;
 }
 
@@ -281,7 +292,7 @@ void diff_streams_free(struct diff_streams *streams)
 	if (!streams)
 		return;
 	arrfree(streams->items);
-	arrfree(streams->calls);
+	path_trie_clear(&streams->calls);
 	intern_free(streams->sequences);
 	free(streams);
 }
@@ -298,10 +309,10 @@ uint32_t *stream_steps(const struct diff_streams *streams, const struct stream *
 		       intern_get(streams->sequences, stream->key), size);
 		return steps;
 	}
-	for (uint32_t call = stream->key; call != NO_ID; call = streams->calls[call].parent)
+	for (uint32_t call = stream->key; call; call = path_trie_parent(&streams->calls, call))
 		count++;
 	arrsetlen(steps, count);
-	for (uint32_t call = stream->key; count; call = streams->calls[call].parent)
-		steps[--count] = streams->calls[call].function;
+	for (uint32_t call = stream->key; count; call = path_trie_parent(&streams->calls, call))
+		steps[--count] = path_trie_label(&streams->calls, call);
 	return steps;
 }

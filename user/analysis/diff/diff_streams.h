@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/diff/diff_blocks.h"
+#include "analysis/path_trie.h"
 
 struct stream {
 	struct weight weights[SIDE_COUNT]; /* of the samples that show it */
@@ -20,7 +21,7 @@ struct diff_streams {
 	double scales[SIDE_COUNT]; /* make their periods costs, though only some samples have
 				      records */
 	struct intern *sequences;  /* of block pairs, by key */
-	struct call_step *calls;   /* a prefix tree, by key */
+	struct path_trie calls;	   /* of function pairs, by key */
 };
 
 struct diff_streams *diff_streams_new(const struct diff_blocks *blocks);

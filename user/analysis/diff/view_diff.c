@@ -1,8 +1,8 @@
 /* The report of a comparison: its total and its functions here, and the rest in files beside. */
 #include <math.h>
 
-#include "analysis/call_tree.h"
 #include "analysis/diff/diff_report.h"
+#include "analysis/functions.h"
 
 enum {
 	FUNCTIONS_FOR_PEOPLE = 12,

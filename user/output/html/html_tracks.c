@@ -128,34 +128,46 @@ static void put_rows(struct track_encoder *encoder, const struct sample_row *row
 		put_number(encoder, row->weight.period - row->weight.samples * base_period);
 }
 
-/* For each node, its number from 1 among those at which stacks end; else 0. */
+/* For each run, its number from 1 among those with which stacks end; else 0. */
 static uint32_t *number_leaves(const struct flame *flame)
 {
-	uint32_t *numbers = xcalloc(arrlenu(flame->nodes), sizeof(*numbers));
+	uint32_t *numbers = xcalloc(arrlenu(flame->runs.items), sizeof(*numbers));
 	uint32_t count = 0;
 
 	for (int side = 0; side < flame->side_count; side++) {
 		for (size_t i = 0; i < arrlenu(flame->sides[side].selection->samples); i++)
 			numbers[flame->sides[side].leaves[i]] = 1;
 	}
-	for (size_t i = 0; i < arrlenu(flame->nodes); i++)
+	for (size_t i = 0; i < arrlenu(flame->runs.items); i++)
 		numbers[i] = numbers[i] ? ++count : 0;
 	return numbers;
+}
+
+static void put_nodes(struct track_encoder *encoder, const struct flame *flame,
+		      const uint32_t *leaf_numbers)
+{
+	const struct path_trie *nodes = &flame->nodes;
+
+	put_number(encoder, nodes->count);
+	for (uint32_t i = 0; i < nodes->count; i++)
+		put_number(encoder, i ? i - path_trie_parent(nodes, i) : 0);
+	for (uint32_t i = 0; i < nodes->count; i++)
+		put_number(encoder, path_trie_label(nodes, i));
+	array_for_each(run, flame->runs.items) {
+		bool is_sampled = leaf_numbers[run - flame->runs.items];
+
+		for (uint32_t i = run->first; i <= run->last; i++)
+			put_number(encoder,
+				   (path_trie_has_mark(nodes, i, PATH_INLINED) ? NODE_INLINED : 0) |
+					   (is_sampled && i == run->last ? NODE_SAMPLED : 0));
+	}
 }
 
 static void put_track(struct track_encoder *encoder, const struct flame *flame)
 {
 	AUTO_FREE uint32_t *leaf_numbers = number_leaves(flame);
-	size_t count = arrlenu(flame->nodes);
 
-	put_number(encoder, count);
-	for (size_t i = 0; i < count; i++)
-		put_number(encoder, i - flame->nodes[i].parent);
-	for (size_t i = 0; i < count; i++)
-		put_number(encoder, flame->nodes[i].label);
-	for (size_t i = 0; i < count; i++)
-		put_number(encoder, (flame->nodes[i].is_inlined ? NODE_INLINED : 0) |
-					    (leaf_numbers[i] ? NODE_SAMPLED : 0));
+	put_nodes(encoder, flame, leaf_numbers);
 	for (int side = 0; side < flame->side_count; side++) {
 		AUTO_ARRAY struct sample_row *rows =
 			rows_of(encoder, flame, &flame->sides[side], leaf_numbers);

@@ -180,7 +180,7 @@ static void draw_detail(const struct tui_state *state, struct brush brush)
 	if (node && state->boxes) {
 		write_share(&brush, state, node->total, "total");
 		if (!state->tree->is_bottom_up)
-			write_share(&brush, state, call_tree_self(state->tree->calls, index),
+			write_share(&brush, state, call_nodes_self(state->tree->calls, index),
 				    "self");
 	}
 	if (!names.function)

@@ -81,7 +81,7 @@ static void draw_sheet(const struct tui_state *state, const struct screen *scree
 static int ink_of_box(const struct tui_state *state, size_t index, uint32_t zoom_depth)
 {
 	const struct flame_cell_box *box = &state->boxes[index];
-	const struct call_tree *calls = state->tree->calls;
+	const struct call_nodes *calls = state->tree->calls;
 	const struct call_node *node = &calls->nodes[box->node];
 
 	if (index == state_page(state)->cursor)
@@ -104,7 +104,7 @@ static void draw_box(const struct tui_state *state, struct brush brush,
 		MIN_NAME_WIDTH = 3,
 		MIN_SHORTENED_WIDTH = 16
 	};
-	const struct call_tree *calls = state->tree->calls;
+	const struct call_nodes *calls = state->tree->calls;
 	const char *name =
 		box->node ? function_name(calls->profile, calls->nodes[box->node].function) : "all";
 

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-struct flame_cell_box *flame_cells(const struct call_tree *tree, uint32_t zoom, size_t width)
+struct flame_cell_box *flame_cells(const struct call_nodes *tree, uint32_t zoom, size_t width)
 {
 	const struct call_node *nodes = tree->nodes;
 	double cells_per_period = (double)width / (double)MAX(nodes[zoom].total.period, 1);
@@ -38,7 +38,7 @@ struct flame_cell_box *flame_cells(const struct call_tree *tree, uint32_t zoom, 
 	return boxes;
 }
 
-size_t flame_cells_find(const struct flame_cell_box *boxes, const struct call_tree *tree,
+size_t flame_cells_find(const struct flame_cell_box *boxes, const struct call_nodes *tree,
 			uint32_t node)
 {
 	for (size_t i = arrlenu(boxes); i-- > 0;) {

@@ -163,8 +163,7 @@ static struct call_tree *callers_of_subject(const struct tui_page *page,
 	AUTO_FREE bool *is_chosen = page_functions(page, tree->profile);
 	AUTO(call_tree) *alone = call_tree_callers(tree, is_chosen, UINT64_MAX);
 
-	return call_tree_callers(tree, is_chosen,
-				 alone->nodes[0].total.period / BOTTOM_UP_FRACTION);
+	return call_tree_callers(tree, is_chosen, alone->runs[0].total.period / BOTTOM_UP_FRACTION);
 }
 
 /* An outline folds recursion as --tree does, and a flame graph has the folded format's frames. */
@@ -177,11 +176,13 @@ static struct keyed_tree *make_tree(const struct tui_state *state)
 					: TAKE(whole);
 
 	if (!(page->view->traits & SHOWS_BOTTOM_UP))
-		return keyed_tree_new(TAKE(tree), false);
-	if (page->subject)
-		return keyed_tree_new(callers_of_subject(page, tree), true);
-	return keyed_tree_new(
-		call_tree_bottom_up(tree, tree->nodes[0].total.period / BOTTOM_UP_FRACTION), true);
+		return keyed_tree_new(tree, false);
+
+	AUTO(call_tree) *upward = page->subject
+					  ? callers_of_subject(page, tree)
+					  : call_tree_bottom_up(tree, tree->runs[0].total.period /
+									      BOTTOM_UP_FRACTION);
+	return keyed_tree_new(upward, true);
 }
 
 static struct view_options options_of_page(const struct tui_state *state)

@@ -15,8 +15,9 @@ static uint64_t function_key(const struct profile *profile, uint32_t function)
 	return XXH3_64bits_withSeed(name, strlen(name), XXH3_64bits(object, strlen(object)));
 }
 
-struct keyed_tree *keyed_tree_new(struct call_tree *calls, bool is_bottom_up)
+struct keyed_tree *keyed_tree_new(const struct call_tree *source, bool is_bottom_up)
 {
+	struct call_nodes *calls = call_nodes_new(source);
 	struct keyed_tree *tree = NEW(struct keyed_tree);
 	size_t function_count = arrlenu(calls->profile->functions);
 	AUTO_FREE uint64_t *by_function = xcalloc(function_count + 1, sizeof(*by_function));
@@ -37,7 +38,7 @@ void keyed_tree_free(struct keyed_tree *tree)
 {
 	if (!tree)
 		return;
-	call_tree_free(tree->calls);
+	call_nodes_free(tree->calls);
 	free(tree->keys);
 	free(tree);
 }
@@ -53,7 +54,7 @@ uint32_t keyed_tree_find(const struct keyed_tree *tree, uint64_t key)
 
 bool keyed_tree_matches(const struct keyed_tree *tree, uint32_t node, const char *wanted)
 {
-	const struct call_tree *calls = tree->calls;
+	const struct call_nodes *calls = tree->calls;
 
 	return node && *wanted &&
 	       strcasestr(function_name(calls->profile, calls->nodes[node].function), wanted);
@@ -112,21 +113,22 @@ void keyed_tree_add_outline(const struct keyed_tree *tree, const struct idmap *c
 		{ "function", NULL, 0 },
 		{ NODE_KEY_COLUMN, NULL, 0 },
 	};
-	const struct call_tree *calls = tree->calls;
+	const struct call_nodes *calls = tree->calls;
 	struct table *table =
 		report_add_table(part->report, NULL, "", columns, ARRAY_SIZE(columns));
 
 	for (uint32_t i = 1; i < arrlenu(calls->nodes);) {
 		const struct call_node *node = &calls->nodes[i];
-		struct weight self = call_tree_self(calls, i);
+		const char *name = function_name(calls->profile, node->function);
+		struct weight self = call_nodes_self(calls, i);
 		bool is_open = keyed_tree_is_open(tree, i, choices);
 		const struct cell cells[] = {
 			part_share(part, node->total),
 			self.samples && !tree->is_bottom_up ? part_share(part, self) : NULL_CELL,
 			text_cell(is_open || node->end == i + 1 ? " " : ">"),
-			text_cell(view_node_label(part->report, calls, i)),
+			text_cell(view_call_label(part->report, name, node->is_recursive)),
 			text_cell(function_object_name(calls->profile, node->function)),
-			text_cell(function_name(calls->profile, node->function)),
+			text_cell(name),
 			ADDRESS_CELL(tree->keys[i]),
 		};
 

@@ -4,18 +4,18 @@
  */
 #pragma once
 
+#include "analysis/call_nodes.h"
 #include "analysis/view_parts.h"
 
 #define NODE_KEY_COLUMN "node"
 
 struct keyed_tree {
-	struct call_tree *calls;
+	struct call_nodes *calls;
 	uint64_t *keys; /* for each node; the root's is 0 */
 	bool is_bottom_up;
 };
 
-/* Takes the tree over. */
-struct keyed_tree *keyed_tree_new(struct call_tree *calls, bool is_bottom_up);
+struct keyed_tree *keyed_tree_new(const struct call_tree *source, bool is_bottom_up);
 void keyed_tree_free(struct keyed_tree *tree);
 
 /* The root if no node has the key. */
