@@ -87,20 +87,19 @@ def short_processes(bench: Bench) -> Iterator[Row]:
                     least=90, most=110)
 
 
-def cost_rows(bench: Bench, name: str, cpu: tuple[int, ...],
-              memory: tuple[int, ...]) -> Iterator[Row]:
+def cost_rows(bench: Bench, name: str, cpu: int) -> Iterator[Row]:
     """From the start to a printed report, against `perf record --call-graph dwarf` and report."""
-    ours, record = workloads.ours(bench, name), workloads.dwarf(bench, name)
-    race = Race(ours.usage,
-                {perf: report if isinstance(report, Failed) else record.usage.then(report)
+    ours, record = workloads.recording_costs(bench, name)
+    race = Race(ours,
+                {perf: report if isinstance(report, Failed) else record.then(report)
                  for perf, report in workloads.dwarf_reports(bench, name).perfs.items()},
                 by_cpu=True)
-    yield race.time_row(f"Own CPU time to a printed report, {name}", *cpu)
-    yield race.memory_row(f"Peak memory with BPF maps, {name}", *memory)
+    yield race.time_row(f"Own CPU time to a printed report, {name}", cpu)
+    yield race.memory_row(f"Peak memory with BPF maps, {name}", 2)
 
 
 def cost(bench: Bench) -> Iterator[Row]:
-    yield from cost_rows(bench, "g++", cpu=(5, 10), memory=(3, 4))
+    yield from cost_rows(bench, "g++", cpu=12)
     yield ratio_row("Saved file, g++", size,
                     Figure(workloads.ours(bench, "g++").path.stat().st_size),
                     Figure(workloads.dwarf(bench, "g++").path.stat().st_size), 100)
@@ -108,7 +107,7 @@ def cost(bench: Bench) -> Iterator[Row]:
 
 def other_program(name: str, bench: Bench) -> Iterator[Row]:
     yield complete_row(bench, name)
-    yield from cost_rows(bench, name, cpu=(10,), memory=(4,))
+    yield from cost_rows(bench, name, cpu=8)
     yield workloads.dwarf_reports(bench, name).time_row(
         f"Report on perf's DWARF recording, {name}", 2)
 

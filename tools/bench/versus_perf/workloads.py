@@ -1,14 +1,17 @@
-"""The programs to profile, and recordings of them, each made once."""
+"""The programs to profile, and recordings of them, which the groups of rows share."""
 
 import dataclasses
 import functools
 import sys
 from pathlib import Path
 
-from .bench import RATE, Bench, Race
+from .bench import RATE, Bench, Race, median_usage
 from .running import Command, Usage
 
 SOURCES = Path(__file__).resolve().parents[3] / "tests/workloads"
+
+DWARF_MODE = (*RATE, "--call-graph", "dwarf")
+RECORDING_ROUNDS = 3
 
 GIT_SCRIPT = """
 export GIT_DIR=$(mktemp -d -p .) GIT_WORK_TREE=/usr/include/c++
@@ -81,7 +84,21 @@ def ours(bench: Bench, name: str) -> Recording:
 
 @functools.cache
 def dwarf(bench: Bench, name: str) -> Recording:
-    return record_with_perf(bench, warmed(bench, name), *RATE, "--call-graph", "dwarf")
+    return record_with_perf(bench, warmed(bench, name), *DWARF_MODE)
+
+
+def recording_costs(bench: Bench, name: str) -> tuple[Usage, Usage]:
+    """Ours and perf's: medians of the shared recordings and of more that are made in turn."""
+    def usage_of(recording: Recording) -> Usage:
+        recording.path.unlink()
+        return recording.usage
+
+    target = warmed(bench, name)
+    our_runs, perf_runs = [ours(bench, name).usage], [dwarf(bench, name).usage]
+    for _ in range(1, RECORDING_ROUNDS):
+        our_runs.append(usage_of(record_with_bpfprof(bench, target, *RATE)))
+        perf_runs.append(usage_of(record_with_perf(bench, target, *DWARF_MODE)))
+    return median_usage(our_runs), median_usage(perf_runs)
 
 
 @functools.cache
