@@ -137,6 +137,23 @@ static void blocked_time_stays_apart(void **state UNUSED)
 		1e-9);
 }
 
+static void a_counter_does_not_tell_cpu_time(void **state UNUSED)
+{
+	AUTO(profile) *profile = fixture_profile(
+		"t;main;work count=9 event=cycles\nt;main;nap period=3000 event=off-cpu");
+
+	profile->events[0].frequency_hz = 999;
+
+	AUTO(selection) *selection = fixture_select(profile, NULL);
+	AUTO(report) *report = fixture_view(selection, view_functions, NULL);
+	const struct table *threads = fixture_table(report, "threads");
+	view_summary(selection, report);
+	assert_int_equal(fixture_field(report, "off_cpu_ns").count, 3000);
+	assert_int_equal(fixture_field(report, "off_cpu_percent").kind, CELL_NULL);
+	assert_int_equal(fixture_cell(threads, 0, "off_cpu_percent").kind, CELL_NULL);
+	assert_int_equal(fixture_cell(threads, 0, "cpu_ns").kind, CELL_NULL);
+}
+
 static void top_keeps_the_heaviest_part_of_a_tree(void **state UNUSED)
 {
 	AUTO(profile) *profile =
@@ -322,6 +339,7 @@ int main(void)
 		cmocka_unit_test(shares_weigh_by_period),
 		cmocka_unit_test(summary_claims_only_what_is_known),
 		cmocka_unit_test(blocked_time_stays_apart),
+		cmocka_unit_test(a_counter_does_not_tell_cpu_time),
 		cmocka_unit_test(top_keeps_the_heaviest_part_of_a_tree),
 		cmocka_unit_test(long_chains_and_recursion_are_summed_up),
 		cmocka_unit_test(callers_finds_short_names),

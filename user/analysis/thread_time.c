@@ -1,9 +1,5 @@
 #include "analysis/thread_time.h"
 
-#include <string.h>
-
-#include "base/clock.h"
-
 /* A renamed thread has several rows in the profile, and one here. */
 static struct thread_time *find_thread(const struct profile *profile, uint32_t thread,
 				       struct idmap *rows, struct thread_time **times)
@@ -49,16 +45,6 @@ struct thread_time *thread_times(const struct selection *selection)
 
 bool thread_time_on_cpu(const struct selection *selection, struct weight weight, uint64_t *cpu_ns)
 {
-	const struct profile_event *event = selection_event(selection);
-
-	if (event->flags & EVENT_COUNTS_NS) {
-		*cpu_ns = weight.period;
-		return true;
-	}
-	/* Cycles pass whenever a thread runs, so the kernel can hold them to the rate asked for. */
-	if (!event->frequency_hz ||
-	    !strstr(profile_string(selection->profile, event->name), "cycles"))
-		return false;
-	*cpu_ns = weight.samples * (NS_PER_SECOND / event->frequency_hz);
-	return true;
+	*cpu_ns = weight.period;
+	return selection_event(selection)->flags & EVENT_COUNTS_NS;
 }
