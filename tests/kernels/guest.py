@@ -18,16 +18,18 @@ from harness import BPFPROF, ROOT, compile_program  # noqa: E402
 
 SERIES = ["6.1", "6.12"]
 WORKLOADS = ["split", "deep", "branchy", "pingpong", "types"]
+MODULES = ["btrfs", "loop", "fuse"]
 TIMEOUT_S = 300
 BOOT_S = 60
 BOOT_TRIES = 4
 
 
-def kernel_image(series):
-    image = ROOT / f"build/kernels/vmlinuz-{series}"
-    if not image.exists():
-        subprocess.run([ROOT / "tools/fetch-kernel", series, image], check=True)
-    return image
+def kernel_folder(series):
+    """Holds vmlinuz and lib/modules."""
+    folder = ROOT / f"build/kernels/{series}"
+    if not folder.exists():
+        subprocess.run([ROOT / "tools/fetch-kernel", series, folder, *MODULES], check=True)
+    return folder
 
 
 def libraries_of(program):
@@ -35,13 +37,14 @@ def libraries_of(program):
                                                      text=True).stdout)
 
 
-def write_initramfs(folder, programs):
+def write_initramfs(folder, kernel, programs):
     files = {"/init": Path(__file__).with_name("init"), "/bin/sh": shutil.which("busybox"),
              "/bin/busybox": shutil.which("busybox")}
     for program in programs:
         files[f"/usr/bin/{Path(program).name}"] = program
         files.update((library, library) for library in libraries_of(program))
     root = folder / "root"
+    shutil.copytree(kernel / "lib", root / "lib")
     for name, source in files.items():
         (root / name[1:]).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(source, root / name[1:])
@@ -75,14 +78,15 @@ class Guest:
 def boot(series, extra_programs=()):
     """A running Guest. The programs are on its PATH, as are bpfprof and the workloads."""
     programs = [BPFPROF, shutil.which("setpriv"), *map(compile_program, WORKLOADS)]
+    kernel = kernel_folder(series)
     with tempfile.TemporaryDirectory(prefix="bpfprof-guest-") as scratch:
         console = Path(scratch, "console")
         # With a thread for each CPU, QEMU 7.2 can run stale code while the kernel patches itself.
         argv = ["qemu-system-x86_64", "-accel", "tcg,thread=single", "-cpu", "max,la57=off",
                 "-smp", "2", "-m", "1G", "-nodefaults", "-nic", "none", "-display", "none",
                 "-no-reboot",
-                "-serial", f"file:{console}", "-serial", "stdio", "-kernel", kernel_image(series),
-                "-initrd", write_initramfs(Path(scratch), [*programs, *extra_programs]),
+                "-serial", f"file:{console}", "-serial", "stdio", "-kernel", kernel / "vmlinuz",
+                "-initrd", write_initramfs(Path(scratch), kernel, [*programs, *extra_programs]),
                 "-append", "console=ttyS0 quiet panic=-1 mitigations=off"]
         # Now and then QEMU stalls in the boot, before any of our programs has run.
         for tries_left in reversed(range(BOOT_TRIES)):

@@ -5,11 +5,9 @@ import json
 
 import pytest
 from guest import SERIES, boot
-from harness import parse_folded, percent_with
+from harness import percent_with
+from scripts import AS_USER, BPFPROF, beside, check_split, folded, gather, paranoia
 
-# Reading the kernel's symbols takes an emulated CPU seconds, so many tests leave the kernel out.
-BPFPROF = "bpfprof -e cpu-clock:u"
-AS_USER = "/usr/bin/setpriv --reuid 1000 --regid 1000 --clear-groups"
 WITH_CAPABILITIES = f"{AS_USER} --inh-caps +bpf,+perfmon --ambient-caps +bpf,+perfmon"
 
 
@@ -18,36 +16,6 @@ def guest(request):
     with boot(request.param) as running:
         assert running.run("uname -r").stdout.startswith(f"{request.param}.")
         yield running
-
-
-def gather(count_once, enough=200):
-    """Sums Counters until they are enough to judge: on a busy host, the guest misses most ticks."""
-    counts = collections.Counter()
-    for _ in range(30):
-        counts += count_once()
-        if counts.total() >= enough:
-            return counts
-    pytest.fail(f"too few to judge: {counts}")
-
-
-def folded(guest, script, enough=200):
-    return gather(lambda: parse_folded(guest.run(script).stdout), enough)
-
-
-def beside(*commands):
-    """The start of a script that runs commands in the background, with their ids in $ids."""
-    started = "".join(f"{command} >/dev/null & ids=\"$ids $!\"\n" for command in commands)
-    return f"trap 'kill $ids' EXIT\n{started}"
-
-
-def paranoia(level):
-    return f"echo {level} >/proc/sys/kernel/perf_event_paranoid\n"
-
-
-def check_split(stacks):
-    assert percent_with(stacks, "[incomplete]") < 5
-    assert percent_with(stacks, ";main;sixty;leaf") > percent_with(stacks, ";main;ten;leaf") > 0
-    assert percent_with(stacks, "split;_start;") > 50
 
 
 def test_launched_command_has_whole_stacks(guest):
