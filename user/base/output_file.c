@@ -152,7 +152,7 @@ int output_file_open(const char *path, const struct identity *user, struct outpu
 		     struct error *err)
 {
 	AUTO(output_file) *file = file_new(path, user);
-	AS_IDENTITY(user);
+	AS_IDENTITY(user, IDENTITY_WHOLE);
 
 	if (find_folder(file, err) < 0 || create_partial(file, err) < 0)
 		return error_wrap(err, "cannot write %s", path);
@@ -165,7 +165,7 @@ void output_file_free(struct output_file *file)
 	if (!file)
 		return;
 	if (file->partial_name) {
-		AS_IDENTITY(file->user);
+		AS_IDENTITY(file->user, IDENTITY_WHOLE);
 
 		unlinkat(file->dir_fd, file->partial_name, 0);
 	}
@@ -211,7 +211,7 @@ int output_file_commit(struct output_file *file, enum earlier_file earlier, stru
 	if (file->stream && (fflush(file->stream) != 0 || ferror(file->stream)))
 		return error_from_errno(err, "cannot write %s", file->path);
 
-	AS_IDENTITY(file->user);
+	AS_IDENTITY(file->user, IDENTITY_WHOLE);
 	int dir_fd = file->dir_fd;
 	UNUSED AUTO_FD int lock = earlier == EARLIER_KEPT ? lock_folder(dir_fd) : -1;
 	AUTO_FREE char *old_name = xasprintf("%s.old", file->name);
@@ -266,7 +266,7 @@ static bool is_left_over(int dir_fd, const char *name)
 char **output_file_leftovers(const char *path, const struct identity *user)
 {
 	AUTO(output_file) *file = file_new(path, user);
-	AS_IDENTITY(user);
+	AS_IDENTITY(user, IDENTITY_WHOLE);
 	char **leftovers = NULL;
 	struct error ignored;
 

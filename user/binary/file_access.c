@@ -1,12 +1,15 @@
 #include "binary/file_access.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
 #include "base/array.h"
+#include "binary/private_mount.h"
 
 struct file_access {
 	unsigned references;
@@ -79,12 +82,11 @@ bool file_access_equals(const struct file_access *a, const struct file_access *b
  * Takes an O_PATH descriptor, whose opening neither blocked nor woke a device. Empty files are
  * refused too: those of /proc claim to be, and reading some of them has effects.
  */
-static int reopen_if_regular(int path_fd)
+static int reopen_if_regular(int path_fd, struct stat *status)
 {
 	AUTO_FD int fd = path_fd;
-	struct stat status;
 
-	if (fd < 0 || fstat(fd, &status) < 0 || !S_ISREG(status.st_mode) || !status.st_size)
+	if (fd < 0 || fstat(fd, status) < 0 || !S_ISREG(status->st_mode) || !status->st_size)
 		return -1;
 
 	/* O_NONBLOCK: do not wait for the holder of a lease. */
@@ -92,19 +94,79 @@ static int reopen_if_regular(int path_fd)
 	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
-int file_access_open(const struct file_access *access, const char *path)
+static int locate_under(int root_fd, const char *path)
 {
 	struct open_how how = { .flags = O_PATH | O_CLOEXEC,
 				.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS };
-	AS_IDENTITY(access->has_identity ? &access->who : NULL);
 
-	return reopen_if_regular(
-		(int)syscall(SYS_openat2, access->root_fd, path, &how, sizeof(how)));
+	return (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+}
+
+static int open_under(int root_fd, const char *path, struct stat *status)
+{
+	return reopen_if_regular(locate_under(root_fd, path), status);
+}
+
+static const struct identity *user_of(const struct file_access *access)
+{
+	return access->has_identity ? &access->who : NULL;
+}
+
+int file_access_locate(const struct file_access *access, const char *path)
+{
+	AS_IDENTITY(user_of(access), IDENTITY_FOR_FILES);
+
+	return locate_under(access->root_fd, path);
+}
+
+/* Whether the path can be followed as far as a FUSE mount, which tells anyone that it is one. */
+static bool leads_into_fuse(const struct file_access *access, const char *path)
+{
+	AUTO_FREE char *start = xstrdup(path);
+
+	for (char *end = start + strlen(start); end; end = strrchr(start, '/')) {
+		*end = '\0';
+
+		AUTO_FD int fd = file_access_locate(access, *start ? start : "/");
+		struct statfs system;
+		if (fd >= 0)
+			return fstatfs(fd, &system) == 0 && system.f_type == FUSE_SUPER_MAGIC;
+	}
+	return false;
+}
+
+static int open_as_user(const struct file_access *access, const char *path, struct stat *status)
+{
+	AS_IDENTITY(user_of(access), IDENTITY_FOR_FILES);
+
+	errno = 0;
+	return open_under(access->root_fd, path, status);
+}
+
+int file_access_open_described(const struct file_access *access, const char *path,
+			       struct stat *status)
+{
+	int fd = open_as_user(access, path, status);
+
+	if (fd < 0 && errno == EACCES && user_of(access) && geteuid() == 0 &&
+	    leads_into_fuse(access, path))
+		return private_mount_copy(user_of(access), open_under, access->root_fd, path,
+					  status);
+	return fd;
+}
+
+int file_access_open(const struct file_access *access, const char *path)
+{
+	struct stat status;
+
+	return file_access_open_described(access, path, &status);
 }
 
 int file_open_proc_link(int folder_fd, const char *name)
 {
-	return reopen_if_regular(openat(folder_fd, name, O_PATH | O_CLOEXEC));
+	struct stat status;
+
+	return reopen_if_regular(openat(folder_fd, name, O_PATH | O_CLOEXEC), &status);
 }
 
 char *path_beside(const char *path, const char *name)

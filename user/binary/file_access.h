@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "base/identity.h"
 
 struct file_access;
@@ -25,6 +27,13 @@ bool file_access_shares_mount(const struct file_access *access, int fd);
 
 /* Opens a regular file for reading; neither links nor ".." lead out of the root. Or -1. */
 int file_access_open(const struct file_access *access, const char *path);
+
+/* The same. A file on a user's private mount is opened as a copy; `status` is the original's. */
+int file_access_open_described(const struct file_access *access, const char *path,
+			       struct stat *status);
+
+/* An O_PATH descriptor of whatever the path names, or -1. */
+int file_access_locate(const struct file_access *access, const char *path);
 
 /* Opens, with our own rights, the regular file that a link in /proc stands for. Or -1. */
 int file_open_proc_link(int folder_fd, const char *name);

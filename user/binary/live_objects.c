@@ -133,7 +133,7 @@ static bool is_answer_current(struct object_entry *entry, const struct live_file
 	return elf_file_is_intact(found);
 }
 
-static struct object_key key_of(const struct live_file *file)
+static struct object_key key_of(struct object_set *set, const struct live_file *file)
 {
 	struct object_key key = { .origin = ORIGIN_LIVE_FILE };
 
@@ -142,7 +142,11 @@ static struct object_key key_of(const struct live_file *file)
 	} else if (file->build_id.size) {
 		key.build_id = build_id_of(file->build_id.bytes, file->build_id.size);
 	} else {
-		key.device = file->device;
+		struct known_process *known = known_process(set, file->pid);
+
+		if (!known->is_seen)
+			live_process_free(look_at(set, known, file->tid));
+		key.device = mapped_file_device(file, known->access);
 		key.number = file->inode;
 	}
 	return key;
@@ -170,7 +174,7 @@ static void answer(struct object_set *set, struct object_entry *entry, const str
 
 struct object *object_set_live_file(struct object_set *set, const struct live_file *file)
 {
-	struct object_key key = key_of(file);
+	struct object_key key = key_of(set, file);
 	struct object_entry *entry = object_set_entry(set, &key, file->path);
 
 	if (!is_answer_current(entry, file)) {

@@ -14,5 +14,11 @@ struct elf_file *mapped_file_open(const struct live_file *mapping, const char *p
 				  const struct live_process *process,
 				  const struct file_access *access, bool *is_final);
 
+/*
+ * The device that, with its inode number, tells the mapping's file from all others. That is the
+ * mapping's own, except on btrfs: all subvolumes share it there, and their inode numbers repeat.
+ */
+dev_t mapped_file_device(const struct live_file *mapping, const struct file_access *access);
+
 /* The vDSO of this process, which every 64-bit process shares; or NULL. */
 struct elf_file *mapped_file_own_vdso(void);

@@ -1,5 +1,6 @@
 #include "segment/load.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -71,9 +72,8 @@ static int read_perf_data(const struct file_bytes *file, struct load_options *op
 	return 0;
 }
 
-static int read_any(int fd, struct load_options *options, struct profile **out, struct error *err)
+static int load_descriptor(int fd, struct file_bytes *file, struct error *err)
 {
-	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 	struct stat status;
 
 	if (fstat(fd, &status) < 0)
@@ -82,31 +82,49 @@ static int read_any(int fd, struct load_options *options, struct profile **out, 
 		return error_set(err, "it is a directory; name a profile in it");
 	if (S_ISCHR(status.st_mode) || S_ISBLK(status.st_mode))
 		return error_set(err, "it is a terminal or device, not a file or pipe");
-	if (file_load(fd, &file, err) < 0)
-		return -1;
-	if (!file.size)
+	return file_load(fd, file, err);
+}
+
+static int load_path(const char *path, const struct identity *user, struct file_bytes *file,
+		     struct error *err)
+{
+	/* The invoker's own FUSE mount admits them, and not root. */
+	bool is_closed_to_us = faccessat(AT_FDCWD, path, R_OK, AT_EACCESS) < 0 && errno == EACCES;
+	AS_IDENTITY(is_closed_to_us ? user : NULL, IDENTITY_WHOLE);
+	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+
+	if (fd < 0)
+		return error_from_errno(err, "cannot open %s", path);
+	return load_descriptor(fd, file, err) < 0 ? error_wrap(err, "%s", path) : 0;
+}
+
+static int read_any(const struct file_bytes *file, struct load_options *options,
+		    struct profile **out, struct error *err)
+{
+	if (!file->size)
 		return error_set(err, "it is empty");
-	if (format_has_magic(&file))
-		return format_read(&file, out, err);
-	if (perf_data_has_magic(&file))
-		return read_perf_data(&file, options, out, err);
-	if (folded_input_is_likely(&file))
-		return folded_input_read(&file, out, err);
+	if (format_has_magic(file))
+		return format_read(file, out, err);
+	if (perf_data_has_magic(file))
+		return read_perf_data(file, options, out, err);
+	if (folded_input_is_likely(file))
+		return folded_input_read(file, out, err);
 	return error_set(err, "it is not a saved profile, a perf.data file or folded stacks");
 }
 
 int profile_load(const char *path, struct load_options *options, struct profile **out,
 		 struct error *err)
 {
-	if (strcmp(path, "-") == 0)
-		return read_any(STDIN_FILENO, options, out, err) < 0
-			       ? error_wrap(err, "standard input")
-			       : 0;
+	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 
-	AUTO_FD int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	if (fd < 0)
-		return error_from_errno(err, "cannot open %s", path);
-	return read_any(fd, options, out, err) < 0 ? error_wrap(err, "%s", path) : 0;
+	if (strcmp(path, "-") == 0) {
+		path = "standard input";
+		if (load_descriptor(STDIN_FILENO, &file, err) < 0)
+			return error_wrap(err, "%s", path);
+	} else if (load_path(path, options->search.user, &file, err) < 0) {
+		return -1;
+	}
+	return read_any(&file, options, out, err) < 0 ? error_wrap(err, "%s", path) : 0;
 }
 
 static int merge_files(struct profile *into, const char *const *paths, size_t count,

@@ -119,6 +119,8 @@ bool store_is_saved(const struct store *store)
 
 int store_read_back(struct store *store, struct error *err)
 {
+	AS_IDENTITY(store->config.user, IDENTITY_WHOLE);
+
 	if (store->writer && format_restore_samples(store->writer, store->profile, err) < 0)
 		return error_wrap(err, "cannot read the samples back from %s", store->config.path);
 	format_writer_free(TAKE(store->writer));
