@@ -1,5 +1,6 @@
 #include "tests/support/made_profile.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <xxhash.h>
@@ -106,6 +107,10 @@ struct profile *made_profile(unsigned seed, size_t sample_count)
 		     i++)
 			add_random_row(profile, table, &seed);
 	}
+	/* The segments of a recording have the same number of events, and these may stand for them.
+	 */
+	while (arrlenu(profile->events) < FIXED_ROWS)
+		add_random_row(profile, TABLE_EVENTS, &seed);
 	add_code(profile, &seed);
 	made_profile_grow(profile, &seed, sample_count);
 	return profile;
@@ -128,6 +133,48 @@ const char *made_difference(const struct profile *a, const struct profile *b)
 		}
 	}
 	return NULL;
+}
+
+static void print_location(FILE *out, const struct profile *profile, uint32_t id)
+{
+	const struct location *location = &profile->locations[id];
+	const struct profile_object *object = &profile->objects[location->object];
+
+	fprintf(out, " %s/%s+%" PRIx64, profile_string(profile, object->path),
+		profile_string(profile, object->build_id), location->addr);
+	for (uint32_t at = location->frame; at != NO_ID; at = profile->frames[at].caller) {
+		const struct frame *frame = &profile->frames[at];
+
+		fprintf(out, "(%s %s:%u)",
+			profile_string(profile, profile->functions[frame->function].name),
+			profile_string(profile, frame->file), frame->line);
+	}
+}
+
+char *made_describe(const struct profile *profile, const struct sample *sample)
+{
+	const struct thread *thread = &profile->threads[sample->thread];
+	char *text;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+
+	fprintf(out, "%s %s %u %" PRIu64,
+		profile_string(profile, profile->events[sample->event].name),
+		profile_string(profile, thread->comm), thread->tid, sample->period);
+	for (uint32_t node = sample->stack; node != NO_ID; node = profile->stacks[node].parent)
+		print_location(out, profile, profile->stacks[node].location);
+	for (size_t i = 0; i < sample->record_count; i++) {
+		const struct branch_record *record =
+			&profile->branch_records[sample->first_record + i];
+
+		fprintf(out, " %u", record->cycles);
+		print_location(out, profile, profile->branches[record->branch].from);
+		print_location(out, profile, profile->branches[record->branch].to);
+	}
+	if (sample->access != NO_ID)
+		print_location(out, profile, profile->accesses[sample->access].instruction);
+	fclose(out);
+	return text;
 }
 
 static void put(uint8_t **bytes, const void *more, size_t size)

@@ -13,6 +13,9 @@ void made_profile_grow(struct profile *profile, unsigned *seed, size_t sample_co
 /* The name of the first table or field in which two profiles differ, or NULL. */
 const char *made_difference(const struct profile *a, const struct profile *b);
 
+/* All that a sample stands for, apart from its time, and without any id. To be freed. */
+char *made_describe(const struct profile *profile, const struct sample *sample);
+
 /* These give growable arrays of bytes. */
 uint8_t *made_file(const struct profile *profile);
 

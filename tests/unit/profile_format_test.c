@@ -129,8 +129,8 @@ static void any_damage_to_a_finished_file_is_an_error(UNUSED void **state)
 		assert_refused(file, arrlenu(file), "");
 		file[at] ^= 1 << at % 8;
 	}
-	file[offsetof(struct file_header, version)] = 2;
-	assert_refused(file, arrlenu(file), "version 2");
+	file[offsetof(struct file_header, version)] = 3;
+	assert_refused(file, arrlenu(file), "version 3");
 }
 
 static void an_unfinished_file_opens_as_of_its_last_commit(UNUSED void **state)
@@ -163,6 +163,34 @@ static void an_unfinished_file_opens_as_of_its_last_commit(UNUSED void **state)
 	}
 }
 
+static void an_unfinished_file_opens_whatever_segment_it_ends_in(UNUSED void **state)
+{
+	AUTO_FD int fd = memfd_create("profile", MFD_CLOEXEC);
+	AUTO(format_writer) *writer = format_writer_new(fd);
+	AUTO_FILE_BYTES struct file_bytes file = { 0 };
+	size_t ends[6], commits = 0;
+	struct error err;
+
+	for (unsigned i = 0, seed = 3; i < ARRAY_SIZE(ends); i += 2) {
+		AUTO(profile) *segment = made_profile(i, 10);
+
+		assert_int_equal(format_append(writer, segment), 0);
+		format_drop_samples(writer, segment);
+		ends[i] = lseek(fd, 0, SEEK_END);
+		made_profile_grow(segment, &seed, 10);
+		assert_int_equal(format_end_segment(writer, segment), 0);
+		ends[i + 1] = lseek(fd, 0, SEEK_END);
+	}
+	assert_int_equal(file_load(fd, &file, &err), 0);
+	for (size_t size = ends[0]; size <= file.size; size++) {
+		AUTO(profile) *read = NULL;
+
+		commits += commits < ARRAY_SIZE(ends) && size == ends[commits];
+		assert_int_equal(made_read(file.data, size, &read, &err), 0);
+		assert_int_equal(arrlenu(read->samples), 10 * commits);
+	}
+}
+
 static void streaming_equals_saving_at_once(UNUSED void **state)
 {
 	AUTO(profile) *whole = made_profile(4, 0);
@@ -188,7 +216,10 @@ static void streaming_equals_saving_at_once(UNUSED void **state)
 	assert_int_equal(format_finish(writer, streamed), 0);
 	assert_int_equal(file_load(fd, &file, &err), 0);
 	assert_reads_as(file.data, file.size, whole);
-	assert_int_equal(format_restore_samples(writer, streamed, &err), 0);
+
+	struct profile *earlier;
+	assert_int_equal(format_read_back(writer, streamed, &earlier, &err), 0);
+	assert_null(earlier);
 	assert_null(made_difference(streamed, whole));
 }
 
@@ -324,6 +355,7 @@ int main(void)
 		cmocka_unit_test(rows_that_compress_to_nothing_round_trip),
 		cmocka_unit_test(any_damage_to_a_finished_file_is_an_error),
 		cmocka_unit_test(an_unfinished_file_opens_as_of_its_last_commit),
+		cmocka_unit_test(an_unfinished_file_opens_whatever_segment_it_ends_in),
 		cmocka_unit_test(streaming_equals_saving_at_once),
 		cmocka_unit_test(every_id_range_and_enum_is_checked),
 		cmocka_unit_test(shared_ranges_are_refused),

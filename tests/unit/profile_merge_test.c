@@ -6,55 +6,10 @@
 
 #include <cmocka.h>
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "profile/merge.h"
 #include "tests/support/made_profile.h"
-
-static void print_location(FILE *out, const struct profile *profile, uint32_t id)
-{
-	const struct location *location = &profile->locations[id];
-	const struct profile_object *object = &profile->objects[location->object];
-
-	fprintf(out, " %s/%s+%" PRIx64, profile_string(profile, object->path),
-		profile_string(profile, object->build_id), location->addr);
-	for (uint32_t at = location->frame; at != NO_ID; at = profile->frames[at].caller) {
-		const struct frame *frame = &profile->frames[at];
-
-		fprintf(out, "(%s %s:%u)",
-			profile_string(profile, profile->functions[frame->function].name),
-			profile_string(profile, frame->file), frame->line);
-	}
-}
-
-/* All that a sample stands for, without any id. */
-static char *describe(const struct profile *profile, const struct sample *sample)
-{
-	const struct thread *thread = &profile->threads[sample->thread];
-	char *text;
-	size_t size;
-	FILE *out = open_memstream(&text, &size);
-
-	fprintf(out, "%s %s %u %" PRIu64,
-		profile_string(profile, profile->events[sample->event].name),
-		profile_string(profile, thread->comm), thread->tid, sample->period);
-	for (uint32_t node = sample->stack; node != NO_ID; node = profile->stacks[node].parent)
-		print_location(out, profile, profile->stacks[node].location);
-	for (size_t i = 0; i < sample->record_count; i++) {
-		const struct branch_record *record =
-			&profile->branch_records[sample->first_record + i];
-
-		fprintf(out, " %u", record->cycles);
-		print_location(out, profile, profile->branches[record->branch].from);
-		print_location(out, profile, profile->branches[record->branch].to);
-	}
-	if (sample->access != NO_ID)
-		print_location(out, profile, profile->accesses[sample->access].instruction);
-	fclose(out);
-	return text;
-}
 
 static uint64_t lost(const struct profile *profile)
 {
@@ -87,8 +42,8 @@ static void samples_keep_their_meaning(UNUSED void **state)
 		assert_int_equal(lost(sum), lost(first) + lost(second));
 		for (size_t i = 0; i < 100; i++) {
 			const struct profile *source = i < 50 ? first : second;
-			AUTO_FREE char *expected = describe(source, &source->samples[i % 50]);
-			AUTO_FREE char *found = describe(sum, &sum->samples[i]);
+			AUTO_FREE char *expected = made_describe(source, &source->samples[i % 50]);
+			AUTO_FREE char *found = made_describe(sum, &sum->samples[i]);
 
 			assert_string_equal(found, expected);
 			assert_true(i < 50 ||

@@ -14,6 +14,7 @@
 #include <sys/stat.h>
 
 #include "base/output_file.h"
+#include "profile/merge.h"
 #include "segment/load.h"
 #include "store/store.h"
 #include "tests/support/made_profile.h"
@@ -71,9 +72,8 @@ static struct store *open_store(struct profile *profile)
 	struct store *store;
 	struct error err;
 
-	assert_int_equal(
-		store_open(&(struct store_config){ .path = "a.data" }, profile, &store, &err), 0);
-	store_flush(store);
+	assert_int_equal(store_open(&(struct store_config){ .path = "a.data" }, &store, &err), 0);
+	store_flush(store, profile);
 	return store;
 }
 
@@ -104,8 +104,8 @@ static void two_stores_keep_both_recordings(UNUSED void **state)
 	assert_int_equal(samples_in("a.data.partial"), 10);
 	assert_int_equal(samples_in("a.data.2.partial"), 20);
 	assert_int_equal(leftover_count("a.data"), 0);
-	assert_int_equal(store_finish(second_store, &err), 0);
-	assert_int_equal(store_finish(first_store, &err), 0);
+	assert_int_equal(store_finish(second_store, TAKE(second), &err), 0);
+	assert_int_equal(store_finish(first_store, TAKE(first), &err), 0);
 	assert_int_equal(samples_in("a.data"), 10);
 	assert_int_equal(samples_in("a.data.old"), 20);
 	assert_int_equal(access("a.data.partial", F_OK), -1);
@@ -119,7 +119,7 @@ static void empty_and_unfinished_recordings_replace_nothing(UNUSED void **state)
 	struct error err;
 
 	assert_int_equal(save("a.data", NULL, &err), 0);
-	assert_int_equal(store_finish(store, &err), 0);
+	assert_int_equal(store_finish(store, TAKE(empty), &err), 0);
 	assert_false(store_is_saved(store));
 	store_free(store);
 	assert_int_equal(access("a.data.partial", F_OK), -1);
@@ -155,11 +155,11 @@ static void run_out_of_room(bool room_returns)
 	for (int i = 0; i < 10; i++) {
 		made_profile_grow(whole, &seeds[0], 200);
 		made_profile_grow(profile, &seeds[1], 200);
-		store_flush(store);
+		store_flush(store, profile);
 	}
 	if (room_returns)
 		limit_file_size(RLIM_INFINITY);
-	int result = store_finish(store, &err);
+	int result = store_finish(store, TAKE(profile), &err);
 	limit_file_size(RLIM_INFINITY);
 
 	assert_int_equal(result, room_returns ? 0 : -1);
@@ -167,7 +167,7 @@ static void run_out_of_room(bool room_returns)
 		assert_int_equal(samples_in("a.data"), 2010);
 	else
 		assert_in_range(samples_in("a.data.partial"), 210, 1810);
-	assert_int_equal(store_read_back(store, &err), 0);
+	assert_int_equal(store_read_back(store, &profile, &err), 0);
 	assert_null(made_difference(profile, whole));
 }
 
@@ -180,6 +180,60 @@ static void the_profile_survives_a_failed_write(UNUSED void **state)
 static void the_file_is_whole_if_room_returns(UNUSED void **state)
 {
 	run_out_of_room(true);
+}
+
+/* Records five segments with that much room, and holds the result against their plain sum. */
+static void record_segments(rlim_t room, bool room_returns)
+{
+	AUTO(profile) *whole = profile_new();
+	AUTO(profile) *segment = made_profile(0, 0);
+	AUTO(store) *store = open_store(segment);
+	struct merge merge = merge_begin(whole);
+	struct error err;
+
+	limit_file_size(room);
+	for (unsigned number = 0; number < 5; number++) {
+		AUTO(profile) *copy = made_profile(number, 0);
+		unsigned seeds[2] = { number, number };
+
+		if (number) {
+			store_add(store, segment);
+			segment = made_profile(number, 0);
+		}
+		for (int i = 0; i < 3; i++) {
+			store_flush(store, segment);
+			made_profile_grow(segment, &seeds[0], 100);
+			made_profile_grow(copy, &seeds[1], 100);
+		}
+		merge_add_segment(&merge, copy);
+	}
+	if (room_returns)
+		limit_file_size(RLIM_INFINITY);
+	int result = store_finish(store, TAKE(segment), &err);
+	limit_file_size(RLIM_INFINITY);
+
+	assert_int_equal(result, room_returns ? 0 : -1);
+	if (room_returns)
+		assert_int_equal(samples_in("a.data"), 1500);
+	assert_int_equal(merge_end(&merge, &err), 0);
+	assert_int_equal(store_read_back(store, &segment, &err), 0);
+	assert_int_equal(arrlenu(segment->samples), 1500);
+	for (size_t i = 0; i < 1500; i++) {
+		AUTO_FREE char *read = made_describe(segment, &segment->samples[i]);
+		AUTO_FREE char *expected = made_describe(whole, &whole->samples[i]);
+
+		assert_string_equal(read, expected);
+	}
+}
+
+static void no_segment_is_lost_wherever_the_disk_fills(UNUSED void **state)
+{
+	for (rlim_t room = 1000; room < 60000; room += 2500) {
+		record_segments(room, false);
+		unlink("a.data.partial");
+		record_segments(room, true);
+	}
+	record_segments(RLIM_INFINITY, true);
 }
 
 static void unusable_paths_are_refused(UNUSED void **state)
@@ -246,6 +300,8 @@ int main(void)
 		cmocka_unit_test_setup_teardown(the_profile_survives_a_failed_write, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(the_file_is_whole_if_room_returns, set_up,
+						tear_down),
+		cmocka_unit_test_setup_teardown(no_segment_is_lost_wherever_the_disk_fills, set_up,
 						tear_down),
 		cmocka_unit_test_setup_teardown(unusable_paths_are_refused, set_up, tear_down),
 		cmocka_unit_test_setup_teardown(our_own_links_are_followed, set_up, tear_down),

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "profile/validate.h"
+#include "segment/segment.h"
 #include "segment/window.h"
 
 enum {
@@ -61,7 +62,7 @@ static void check(struct window *window, const struct fed *all, uint64_t now, ui
 	assert_in_range(arrlenu(profile->stacks), 0, count * DEPTH);
 }
 
-static struct fed feed(struct builder *builder, struct object *object, uint64_t second,
+static struct fed feed(struct segment *segment, struct object *object, uint64_t second,
 		       unsigned *seed)
 {
 	struct fed fed = { second, .tid = (pid_t)second * 2 + rand_r(seed) % 2 };
@@ -72,7 +73,7 @@ static struct fed feed(struct builder *builder, struct object *object, uint64_t 
 		fed.frames[i] = (struct code_addr){ object, rand_r(seed) % 8 };
 	fed.branch.from = fed.frames[0];
 	fed.branch.to = (struct code_addr){ object, rand_r(seed) % 16 };
-	builder_add(builder, &(struct resolved_sample){ .event = &event,
+	segment_add(segment, &(struct resolved_sample){ .event = &event,
 							.comm = "app",
 							.frames = fed.frames,
 							.depth = DEPTH,
@@ -86,9 +87,8 @@ static void it_holds_exactly_the_last_seconds(UNUSED void **state)
 	struct object_search search = { 0 };
 	AUTO(object_set) *objects = object_set_new(&search);
 	struct object *object = object_set_recorded_file(objects, "/gone", &(struct build_id){ 0 });
-	AUTO(profile) *recording = profile_new();
-	AUTO(builder) *builder = builder_new(recording);
-	struct window *window = window_new(builder, recording);
+	AUTO(segment) *segment = segment_new(&(struct segment_settings){ .detail = DETAIL_LINES });
+	AUTO(window) *window = window_new();
 	struct capture_info info = { 0 };
 	AUTO_ARRAY struct fed *all = NULL;
 	unsigned seed = 1;
@@ -96,20 +96,12 @@ static void it_holds_exactly_the_last_seconds(UNUSED void **state)
 	arrput(info.events, ((struct event_info){ .name = xstrdup("cpu-clock") }));
 	for (uint64_t second = 1; second <= SECONDS; second++) {
 		for (int left = rand_r(&seed) % 6; left > 0; left--)
-			arrput(all, feed(builder, object, second, &seed));
+			arrput(all, feed(segment, object, second, &seed));
 		info.duration_ns = second * NS_PER_SECOND;
-		builder_set_info(builder, &info);
-		window_collect(window);
-
-		/* As a store does, unless it cannot write. */
-		if (rand_r(&seed) % 2) {
-			arrclear(recording->samples);
-			arrclear(recording->branch_records);
-		}
+		window_add(window, segment_close(segment, &info));
 		check(window, all, second,
 		      1 + rand_r(&seed) % (WINDOW_MAX_SPAN_NS / NS_PER_SECOND));
 	}
-	window_free(window);
 	capture_info_clear(&info);
 }
 

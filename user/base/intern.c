@@ -20,7 +20,7 @@ struct intern {
 	struct interned *entries;
 	char **blocks;
 	char *room;
-	size_t room_size;
+	size_t room_size, total_size;
 };
 
 struct intern *intern_new(void)
@@ -50,6 +50,7 @@ static const char *store(struct intern *table, const void *bytes, size_t size)
 		arrput(table->blocks, table->room);
 	}
 	char *copy = table->room;
+	table->total_size += size;
 	table->room += padded;
 	table->room_size -= padded;
 	if (size)
@@ -94,4 +95,9 @@ size_t intern_size(const struct intern *table, uint32_t id)
 uint32_t intern_count(const struct intern *table)
 {
 	return arrlenu(table->entries);
+}
+
+size_t intern_total_size(const struct intern *table)
+{
+	return table->total_size;
 }

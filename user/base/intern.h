@@ -18,3 +18,4 @@ uint32_t intern_string(struct intern *table, const char *text);
 const char *intern_get(const struct intern *table, uint32_t id);
 size_t intern_size(const struct intern *table, uint32_t id);
 uint32_t intern_count(const struct intern *table);
+size_t intern_total_size(const struct intern *table);

@@ -23,6 +23,8 @@ struct object_set *object_set_new(const struct object_search *search)
 	struct object_set *set = NEW(struct object_set);
 
 	set->start_time = time(NULL);
+	set->places.expects_lines = search->expects_lines;
+	set->places.skips_line_tables = search->skips_line_tables;
 	set->places.own = file_access_at("/", search->user);
 	if (file_access_open(set->places.own, "") < 0 && (errno == ENOSYS || errno == EPERM))
 		log_note(
@@ -152,16 +154,6 @@ struct object *object_set_add_file(struct object_set *set, const char *path, str
 	else
 		elf_file_free(file);
 	return object_set_add(set, path, &body);
-}
-
-void object_set_expect_lines(struct object_set *set)
-{
-	set->places.expects_lines = true;
-}
-
-void object_set_skip_line_tables(struct object_set *set)
-{
-	set->places.skips_line_tables = true;
 }
 
 void object_set_note_foreign(struct object_set *set, bool is_foreign)

@@ -22,10 +22,14 @@
 #include "base/identity.h"
 #include "binary/object.h"
 
+/* Where a set looks for files, and what will be wanted of them. */
 struct object_search {
 	const char *symfs;	     /* NULL, or a folder that stands for the recording's root */
 	const char *build_id_cache;  /* perf's, or NULL */
 	const struct identity *user; /* whose rights open the paths in a recording; NULL: ours */
+
+	bool expects_lines;	/* an object that is asked for names gets ready for lines too */
+	bool skips_line_tables; /* object_source() need name only inlined calls, without lines */
 };
 
 /* A mapping of a process on this machine, which may have exited since. */
@@ -82,12 +86,6 @@ void object_set_note_exit(struct object_set *set, pid_t pid);
 
 /* Starts reading the running kernel's symbols in the background, so that they are ready sooner. */
 void object_set_expect_kernel(struct object_set *set);
-
-/* From now on, an object that is asked for names gets ready for lines too, in the background. */
-void object_set_expect_lines(struct object_set *set);
-
-/* From now on, object_source() need only name inlined calls, and may leave out files and lines. */
-void object_set_skip_line_tables(struct object_set *set);
 
 /* Places an address of the running kernel in the kernel proper, a module or a BPF program. */
 struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,

@@ -23,9 +23,11 @@ static int load(const struct invocation *call, struct profile **out, struct erro
 	const struct options *options = call->options;
 	AUTO_LOAD_OPTIONS struct load_options how = {
 		.search = call->search,
+		.settings = {
 		.detail = options->save_path ? DETAIL_CODE : present_detail(options),
 		.with_types = options_need_types(options),
 		.code_name = options->save_path ? NULL : present_code_name(options),
+		},
 	};
 
 	if (!options->inputs)

@@ -27,7 +27,7 @@ static bool is_absent(const char *path)
 
 static struct load_options how_to_load(const struct invocation *call)
 {
-	return (struct load_options){ .search = call->search, .detail = DETAIL_CODE };
+	return (struct load_options){ .search = call->search, .settings.detail = DETAIL_CODE };
 }
 
 /* A file's name may itself hold a comma. */

@@ -55,7 +55,7 @@ int main(int argc, char **argv)
 	AUTO_FREE char *build_id_cache = find_build_id_cache(invoker);
 	const struct identity *user = invoker ? &invoker->identity : NULL;
 	struct invocation call = {
-		&options, invoker, user, { options.symfs, build_id_cache, user }
+		&options, invoker, user, { options.symfs, build_id_cache, .user = user }
 	};
 
 	return choose_action(&options)(&call);

@@ -12,26 +12,36 @@
 #include "cli/signals.h"
 #include "cli/subject.h"
 #include "process/procfs.h"
-#include "segment/builder.h"
+#include "segment/segment.h"
 #include "segment/window.h"
 #include "store/store.h"
 #include "symbolize/code.h"
+#include "symbolize/locate.h"
 
 #define MAX_WAIT_NS (100 * NS_PER_MS)
 
+enum {
+	/* What bounds our memory. A larger segment would name the same addresses less often. */
+	MAX_SEGMENT_BYTES = 12 << 20
+};
+
 struct session {
 	const struct options *options;
+	const struct object_search *search;
 	struct child *child;
 	struct record_config record_config;
 	struct store_config store_config;
 
 	struct object_set *objects;
-	struct profile *profile;
-	struct builder *builder;
 	struct recorder *recorder;
 	struct engine *engine;
+	struct segment *segment; /* of the recording that is saved */
 	struct store *store;
-	struct window *window; /* NULL without --tui */
+	struct profile *profile; /* the whole recording, once it has been read back */
+
+	/* With --tui, the same samples also fill short segments, which the window shows. */
+	struct segment *recent;
+	struct window *window;
 
 	struct stop_signals signals;
 	struct exit_watch exits;
@@ -64,6 +74,20 @@ static int watch_exits(struct session *session, struct error *err)
 	return 0;
 }
 
+static void open_segments(struct session *session)
+{
+	session->segment = segment_new(&(struct segment_settings){
+		.detail = DETAIL_CODE,
+		.with_types = options_need_types(session->options),
+		.max_bytes = MAX_SEGMENT_BYTES,
+	});
+	if (!session->options->tui)
+		return;
+	session->recent = segment_new(
+		&(struct segment_settings){ .detail = DETAIL_LINES, .skips_slow_sources = true });
+	session->window = window_new();
+}
+
 int session_open(const struct invocation *call, struct child *child, struct session **out,
 		 struct error *err)
 {
@@ -71,6 +95,7 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 	AUTO(session) *session = NEW(struct session);
 
 	session->options = options;
+	session->search = &call->search;
 	session->child = child;
 	session->record_config = options->record;
 	if (child && !options_attach(options))
@@ -85,15 +110,10 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 		return error_from_errno(err, "cannot watch for signals");
 
 	session->objects = object_set_new(&call->search);
-	session->profile = profile_new();
-	session->builder = builder_new(session->profile);
-	if (options->tui)
-		session->window = window_new(session->builder, session->profile);
-	if (options_need_types(options))
-		builder_want_types(session->builder);
+	open_segments(session);
 	if (recorder_open(&session->record_config, session->objects, &session->recorder, err) < 0 ||
 	    watch_exits(session, err) < 0 ||
-	    store_open(&session->store_config, session->profile, &session->store, err) < 0)
+	    store_open(&session->store_config, &session->store, err) < 0)
 		return -1;
 	session->engine = engine_new(recorder_source(session->recorder), session->objects);
 	recorder_info(session->recorder)->command = subject_command(options);
@@ -101,17 +121,24 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 	return 0;
 }
 
+/* Frees what only a running recording needs, and with it every binary that is open. */
+static void free_machinery(struct session *session)
+{
+	segment_free(TAKE(session->segment));
+	segment_free(TAKE(session->recent));
+	engine_free(TAKE(session->engine));
+	recorder_free(TAKE(session->recorder));
+	object_set_free(TAKE(session->objects));
+}
+
 void session_free(struct session *session)
 {
 	if (!session)
 		return;
-	engine_free(session->engine);
-	recorder_free(session->recorder);
+	free_machinery(session);
 	store_free(session->store);
 	window_free(session->window);
-	builder_free(session->builder);
 	profile_free(session->profile);
-	object_set_free(session->objects);
 	exit_watch_clear(&session->exits);
 	stop_signals_release(&session->signals);
 	free(session);
@@ -129,23 +156,43 @@ static void start_sampling(struct session *session)
 
 static void take_samples(struct session *session)
 {
-	for (const struct resolved_sample *sample; (sample = engine_next(session->engine));)
-		builder_add(session->builder, sample);
+	for (const struct resolved_sample *sample; (sample = engine_next(session->engine));) {
+		segment_add(session->segment, sample);
+		if (session->recent)
+			segment_add(session->recent, sample);
+	}
 }
 
-static void catch_up(struct session *session)
+/* Only once the engine has run dry, since events that it has yet to follow own no objects. */
+static void close_unowned_objects(struct session *session)
 {
-	builder_set_info(session->builder, recorder_info(session->recorder));
-	if (session->window)
-		window_collect(session->window);
+	for (struct object *object; (object = object_set_next_unowned(session->objects));) {
+		segment_settle(session->segment, object);
+		if (session->recent)
+			segment_settle(session->recent, object);
+		engine_forget(session->engine, object);
+		object_set_close(session->objects, object);
+	}
 }
 
-static void flush_if_due(struct session *session)
+static void close_recent(struct session *session)
 {
+	window_add(session->window,
+		   segment_close(session->recent, recorder_info(session->recorder)));
+}
+
+static void save_progress(struct session *session)
+{
+	const struct capture_info *info = recorder_info(session->recorder);
+
+	if (segment_is_full(session->segment))
+		store_add(session->store, segment_close(session->segment, info));
 	if (store_wait_ms(session->store) > 0)
 		return;
-	catch_up(session);
-	store_flush(session->store);
+	segment_describe(session->segment, info);
+	store_flush(session->store, segment_profile(session->segment));
+	if (session->recent)
+		close_recent(session);
 }
 
 static void announce(const struct options *options)
@@ -167,7 +214,7 @@ int session_start(struct session *session, struct error *err)
 		session->sample_from_ns = clock_now_ns() + options->delay_ns;
 	else
 		start_sampling(session);
-	flush_if_due(session);
+	save_progress(session);
 	if (session->child && child_release(session->child, err) < 0)
 		return -1;
 
@@ -213,10 +260,11 @@ bool session_step(struct session *session, int wake_fd)
 
 	recorder_poll(session->recorder);
 	take_samples(session);
-	flush_if_due(session);
+	close_unowned_objects(session);
+	save_progress(session);
 	if (session->is_sampling)
 		progress_update(&session->progress, clock_now_ns() - session->sample_from_ns,
-				builder_sample_count(session->builder));
+				segment_total_samples(session->segment));
 	return true;
 }
 
@@ -239,15 +287,15 @@ int session_finish(struct session *session, struct error *err)
 	end_command(session);
 
 	take_samples(session);
-	builder_finish(session->builder, info, FINISH_ALL);
-	engine_free(TAKE(session->engine));
-	recorder_free(TAKE(session->recorder));
-	int result = store_finish(session->store, err);
+	uint64_t count = segment_total_samples(session->segment);
+	struct profile *last = segment_close(session->segment, info);
+	free_machinery(session);
+
+	int result = store_finish(session->store, last, err);
 	if (!session->stop.number)
 		session->stop = stop_signals_take(&session->signals);
 	stop_signals_release(&session->signals);
 
-	uint64_t count = builder_sample_count(session->builder);
 	if (session_is_saved(session))
 		log_note("saved %" PRIu64 " sample%s to %s", count, text_plural(count),
 			 session->store_config.path);
@@ -258,7 +306,7 @@ int session_finish(struct session *session, struct error *err)
 
 int session_read_back(struct session *session, struct error *err)
 {
-	return store_read_back(session->store, err);
+	return store_read_back(session->store, &session->profile, err);
 }
 
 struct profile *session_profile(const struct session *session)
@@ -273,13 +321,16 @@ struct profile *session_recent(const struct session *session)
 
 void session_update_recent(struct session *session, uint64_t span_ns)
 {
-	catch_up(session);
+	close_recent(session);
 	window_update(session->window, span_ns);
 }
 
 void session_fetch_recent_code(struct session *session, const char *function)
 {
-	code_fetch_from(session_recent(session), builder_binaries(session->builder), function);
+	struct profile *profile = session_recent(session);
+	AUTO_FREE struct object **binaries = locate_open_binaries(profile, session->objects);
+
+	code_fetch_from(profile, binaries, session->search, function);
 }
 
 bool session_was_signalled(const struct session *session)

@@ -35,13 +35,13 @@ int session_start(struct session *session, struct error *err);
  */
 bool session_step(struct session *session, int wake_fd);
 
-/* Stops, asks a command that is still running to end, and saves. A failure leaves the profile. */
+/* Stops, asks a command that is still running to end, and saves. A failure loses no sample. */
 int session_finish(struct session *session, struct error *err);
 
-/* Brings back the samples that left memory as they were saved. */
+/* Puts the whole recording together from what was saved and what is still in memory. */
 int session_read_back(struct session *session, struct error *err);
 
-/* Owned by the session. */
+/* After session_read_back(). Owned by the session. */
 struct profile *session_profile(const struct session *session);
 
 /* With --tui, while recording: a profile of the last seconds, as in segment/window.h. */

@@ -45,9 +45,15 @@ static void combine_events(struct profile_event *kept, const struct profile_even
 		kept->frequency_hz = kept->period = 0;
 }
 
+/* A sum that overflowed could pass for a valid one. */
+static uint64_t add_saturating(uint64_t a, uint64_t b)
+{
+	return a + MIN(b, UINT64_MAX - a);
+}
+
 static void combine_losses(struct loss *kept, const struct loss *other)
 {
-	kept->count += MIN(other->count, UINT64_MAX - kept->count);
+	kept->count = add_saturating(kept->count, other->count);
 }
 
 /* A file that differs between the recordings can be trusted for neither. */
@@ -71,20 +77,31 @@ static void combine(const struct merger *merger, enum table_id table, void *kept
 		combine_source_files(merger, kept, other);
 }
 
-static void merge_table(struct merger *merger, enum table_id table)
+static void merge_strings(const struct merger *merger, uint32_t *new_ids, size_t count)
 {
-	size_t count = schema_row_count(merger->from, table);
-	uint32_t *new_ids = merger->new_ids[table] = xcalloc(count, sizeof(*new_ids));
+	for (size_t id = 0; id < count; id++)
+		new_ids[id] = intern_string(merger->into->strings, profile_string(merger->from, id));
+}
 
+/* What merge_rows() would do, but faster: no other table can have millions of distinct rows. */
+static void merge_stacks(const struct merger *merger, uint32_t *new_ids, size_t count)
+{
+	const uint32_t *locations = merger->new_ids[TABLE_LOCATIONS];
+
+	for (size_t id = 0; id < count; id++) {
+		struct stack_node node = merger->from->stacks[id];
+		uint32_t parent = node.parent == NO_ID ? NO_ID : new_ids[node.parent];
+
+		new_ids[id] = profile_add_stack(merger->into, parent, locations[node.location]);
+	}
+}
+
+static void merge_rows(struct merger *merger, enum table_id table, uint32_t *new_ids, size_t count)
+{
 	for (size_t id = 0; id < count; id++) {
 		_Alignas(uint64_t) char row[MAX_ROW_SIZE];
 		size_t known = schema_row_count(merger->into, table);
 
-		if (table == TABLE_STRINGS) {
-			new_ids[id] = intern_string(merger->into->strings,
-						    profile_string(merger->from, id));
-			continue;
-		}
 		translate(merger, table, id, row);
 		new_ids[id] = schema_add_row(merger->into, table, row);
 
@@ -96,12 +113,51 @@ static void merge_table(struct merger *merger, enum table_id table)
 	}
 }
 
-static uint64_t end_time_ns(const struct profile *profile)
+static void replace_rows(const struct merger *merger, enum table_id table, uint32_t *new_ids,
+			 size_t count)
 {
-	uint64_t end_ns = 0;
+	schema_resize(merger->into, table, count);
+	for (size_t id = 0; id < count; id++) {
+		translate(merger, table, id, schema_row(merger->into, table, id));
+		new_ids[id] = id;
+	}
+}
+
+static void merge_tables(struct profile *into, const struct profile *from, bool is_same_recording)
+{
+	struct merger merger = { .into = into, .from = from };
+
+	for (enum table_id table = 0; table < TABLE_COUNT; table++) {
+		size_t count = schema[table].is_owned ? 0 : schema_row_count(from, table);
+		uint32_t *new_ids = merger.new_ids[table] = xcalloc(count, sizeof(*new_ids));
+
+		if (table == TABLE_STRINGS)
+			merge_strings(&merger, new_ids, count);
+		else if (table == TABLE_STACKS)
+			merge_stacks(&merger, new_ids, count);
+		else if (is_same_recording && schema[table].life == LIFE_RESTATED &&
+			 table != TABLE_LOSSES)
+			replace_rows(&merger, table, new_ids, count);
+		else
+			merge_rows(&merger, table, new_ids, count);
+	}
+	for (enum table_id table = 0; table < TABLE_COUNT; table++)
+		free(merger.new_ids[table]);
+}
+
+static uint64_t duration_ns(const struct profile *profile)
+{
+	uint64_t sum_ns = 0;
 
 	array_for_each(run, profile->runs)
-		end_ns += run->duration_ns;
+		sum_ns = add_saturating(sum_ns, run->duration_ns);
+	return sum_ns;
+}
+
+static uint64_t end_time_ns(const struct profile *profile)
+{
+	uint64_t end_ns = duration_ns(profile);
+
 	array_for_each(sample, profile->samples)
 		end_ns = MAX(end_ns, sample->time_ns);
 	return end_ns;
@@ -115,18 +171,21 @@ struct merge merge_begin(struct profile *into)
 void merge_add(struct merge *merge, const struct profile *from)
 {
 	struct profile *into = merge->into;
-	struct merger merger = { .into = into, .from = from };
 	size_t first_new = arrlenu(into->samples);
 
-	for (enum table_id table = 0; table < TABLE_COUNT; table++) {
-		if (!schema[table].is_owned)
-			merge_table(&merger, table);
-	}
-	for (enum table_id table = 0; table < TABLE_COUNT; table++)
-		free(merger.new_ids[table]);
+	merge_tables(into, from, false);
 	for (size_t id = first_new; id < arrlenu(into->samples); id++)
 		into->samples[id].time_ns += merge->end_ns;
 	merge->end_ns += end_time_ns(from);
+}
+
+void merge_add_segment(struct merge *merge, const struct profile *from)
+{
+	struct profile *into = merge->into;
+	uint64_t before_ns = duration_ns(into);
+
+	merge_tables(into, from, true);
+	into->runs[0].duration_ns = add_saturating(before_ns, into->runs[0].duration_ns);
 }
 
 int merge_end(const struct merge *merge, struct error *err)

@@ -60,10 +60,8 @@ void profile_drop_index(struct profile *profile)
 	free(TAKE(profile->index));
 }
 
-void profile_free(struct profile *profile)
+static void free_tables(struct profile *profile)
 {
-	if (!profile)
-		return;
 	for (enum table_id table = TABLE_STRINGS + 1; table < TABLE_COUNT; table++) {
 		char *rows = rows_of(profile, table);
 
@@ -71,7 +69,32 @@ void profile_free(struct profile *profile)
 	}
 	profile_drop_index(profile);
 	intern_free(profile->strings);
+}
+
+void profile_free(struct profile *profile)
+{
+	if (profile)
+		free_tables(profile);
 	free(profile);
+}
+
+void profile_clear(struct profile *profile)
+{
+	AUTO_FREE struct profile *empty = profile_new();
+
+	free_tables(profile);
+	*profile = *empty;
+}
+
+size_t profile_size(const struct profile *profile)
+{
+	size_t bytes = intern_total_size(profile->strings);
+
+	for (enum table_id table = 0; table < TABLE_COUNT; table++) {
+		if (schema[table].life != LIFE_STREAMED)
+			bytes += schema_row_count(profile, table) * schema[table].row_size;
+	}
+	return bytes;
 }
 
 static uint64_t hash_key(enum table_id table, const void *row)
@@ -123,6 +146,23 @@ static struct profile_index *index_of(struct profile *profile)
 	return profile->index;
 }
 
+static void index_row(struct profile *profile, enum table_id table, size_t id)
+{
+	uint32_t *slot = find_slot(profile, table, schema_row(profile, table, id));
+
+	*slot = MIN(*slot, id);
+}
+
+/* Where the id of a row with this key is kept, or would be. */
+static uint32_t *slot_of_key(struct profile *profile, enum table_id table, const void *row)
+{
+	size_t *indexed = &index_of(profile)->indexed[table];
+
+	for (size_t count = schema_row_count(profile, table); *indexed < count; ++*indexed)
+		index_row(profile, table, *indexed);
+	return find_slot(profile, table, row);
+}
+
 uint32_t schema_add_row(struct profile *profile, enum table_id table, const void *row)
 {
 	if (table == TABLE_STACKS) {
@@ -133,19 +173,25 @@ uint32_t schema_add_row(struct profile *profile, enum table_id table, const void
 	if (!schema[table].fields[0].is_key)
 		return append_row(profile, table, row);
 
-	size_t *indexed = &index_of(profile)->indexed[table];
-	for (size_t count = schema_row_count(profile, table); *indexed < count; ++*indexed) {
-		uint32_t *slot = find_slot(profile, table, schema_row(profile, table, *indexed));
-
-		*slot = MIN(*slot, *indexed);
-	}
-
-	uint32_t *slot = find_slot(profile, table, row);
+	uint32_t *slot = slot_of_key(profile, table, row);
 	if (*slot == NO_ID) {
 		*slot = append_row(profile, table, row);
-		++*indexed;
+		profile->index->indexed[table]++;
 	}
 	return *slot;
+}
+
+uint32_t profile_find_object(struct profile *profile, const struct profile_object *object)
+{
+	return *slot_of_key(profile, TABLE_OBJECTS, object);
+}
+
+/* The row's old key still leads to it, which does no harm, since keys are compared in full. */
+void profile_set_location(struct profile *profile, uint32_t id, const struct location *location)
+{
+	profile->locations[id] = *location;
+	if (profile->index && id < profile->index->indexed[TABLE_LOCATIONS])
+		index_row(profile, TABLE_LOCATIONS, id);
 }
 
 uint32_t profile_add_string(struct profile *profile, const char *text)

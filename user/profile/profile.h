@@ -25,7 +25,7 @@ enum {
 
 #define UNKNOWN_NAME "[unknown]" /* of code that lies in no known object */
 
-/* One recording. A merged profile has several. */
+/* One recording, or one segment of it. A profile that merges recordings has several. */
 struct run {
 	uint64_t started_unix_ns; /* 0 if not known */
 	uint64_t duration_ns;	  /* 0 if not known */
@@ -203,6 +203,12 @@ struct profile *profile_new(void);
 void profile_free(struct profile *profile);
 DEFINE_AUTO(profile)
 
+/* Makes it as new. */
+void profile_clear(struct profile *profile);
+
+/* About how many bytes its tables take, apart from samples and branch records. */
+size_t profile_size(const struct profile *profile);
+
 static inline const char *profile_string(const struct profile *profile, uint32_t id)
 {
 	return intern_get(profile->strings, id);
@@ -218,7 +224,13 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t lo
 uint32_t profile_add_branch(struct profile *profile, const struct branch *branch);
 uint32_t profile_add_location(struct profile *profile, const struct location *location);
 
-/* Frees the memory that serves those calls. Also needed after changing a row in place. */
+/* The id of an equal row, or NO_ID. */
+uint32_t profile_find_object(struct profile *profile, const struct profile_object *object);
+
+/* Changes a location, such that profile_add_location() finds it by what it has become. */
+void profile_set_location(struct profile *profile, uint32_t id, const struct location *location);
+
+/* Frees the memory that serves those calls. Also needed after changing any other row in place. */
 void profile_drop_index(struct profile *profile);
 
 /* Adds what a reader of any report should be told. */

@@ -61,11 +61,11 @@ struct field_schema {
 	uint32_t limit; /* a number is below this, unless it is 0 */
 };
 
-/* How a table changes while a recording is made. */
+/* How a table changes while a segment of a recording is open. */
 enum table_life {
 	LIFE_GROWING,
 	LIFE_RESTATED, /* any row may change at any time */
-	LIFE_REFINED,  /* grows, then is made anew when the recording ends */
+	LIFE_REFINED,  /* grows; its rows are final only once the segment is closed */
 	LIFE_STREAMED, /* grows with time, so its rows leave memory once they are written */
 };
 

@@ -74,19 +74,22 @@ static int check_table(const struct profile *profile, enum table_id table,
 	return 0;
 }
 
+_Static_assert(PROFILE_MAX_DEPTH - 1 <= UINT16_MAX, "a row's ancestors can be counted in 16 bits");
+
 /* For a table with a field that leads from each row to an earlier one. */
 static int check_depth(const struct profile *profile, enum table_id table, uint32_t limit,
 		       struct error *err)
 {
 	size_t count = schema_row_count(profile, table);
-	AUTO_FREE uint32_t *depths = xcalloc(count, sizeof(*depths));
+	AUTO_FREE uint16_t *ancestors = xcalloc(count, sizeof(*ancestors));
 
 	schema_for_each_field(field, table) {
 		for (size_t id = 0; field->target == table && id < count; id++) {
 			uint32_t earlier = field_get(field, schema_row(profile, table, id));
+			uint32_t above = earlier == NO_ID ? 0 : ancestors[earlier] + 1;
 
-			depths[id] = earlier == NO_ID ? 1 : depths[earlier] + 1;
-			if (depths[id] > limit)
+			ancestors[id] = above;
+			if (above >= limit)
 				return error_set(err, "%s go deeper than %u, which is the limit",
 						 schema[table].name, limit);
 		}

@@ -9,6 +9,7 @@
 #include "capture/perf_data/perf_data.h"
 #include "profile/merge.h"
 #include "profile/validate.h"
+#include "segment/segment.h"
 #include "store/folded_input.h"
 #include "store/format.h"
 
@@ -19,23 +20,14 @@ void load_options_clear(struct load_options *options)
 
 static struct object_set *open_objects(const struct load_options *options)
 {
-	struct object_set *objects = object_set_new(&options->search);
+	struct object_search search = options->search;
 
-	if (options->detail >= DETAIL_FUNCTIONS)
-		object_set_expect_lines(objects);
-	if (options->detail < DETAIL_LINES)
-		object_set_skip_line_tables(objects);
-	return objects;
+	search.expects_lines = options->settings.detail >= DETAIL_FUNCTIONS;
+	search.skips_line_tables = options->settings.detail < DETAIL_LINES;
+	return object_set_new(&search);
 }
 
-static unsigned steps_for(enum detail detail)
-{
-	if (detail == DETAIL_CODE)
-		return FINISH_ALL;
-	return detail == DETAIL_OBJECTS ? 0 : FINISH_LINES;
-}
-
-static int add_samples(struct builder *builder, const struct file_bytes *file,
+static int add_samples(struct segment *segment, const struct file_bytes *file,
 		       struct object_set *objects, struct capture_info *info, struct error *err)
 {
 	AUTO(perf_data) *data = NULL;
@@ -45,27 +37,22 @@ static int add_samples(struct builder *builder, const struct file_bytes *file,
 
 	AUTO(engine) *engine = engine_new(perf_data_source(data), objects);
 	for (const struct resolved_sample *sample; (sample = engine_next(engine));)
-		builder_add(builder, sample);
+		segment_add(segment, sample);
 	return perf_data_finish(data, err);
 }
 
 static int read_perf_data(const struct file_bytes *file, struct load_options *options,
 			  struct profile **out, struct error *err)
 {
-	AUTO(profile) *profile = profile_new();
-	AUTO(builder) *builder = builder_new(profile);
+	AUTO(segment) *segment = segment_new(&options->settings);
 	AUTO_CAPTURE_INFO struct capture_info info = { 0 };
 
 	if (!options->objects)
 		options->objects = open_objects(options);
-	builder_limit_code(builder, options->code_name);
-	if (options->detail == DETAIL_OBJECTS)
-		builder_skip_names(builder);
-	if (options->with_types)
-		builder_want_types(builder);
-	if (add_samples(builder, file, options->objects, &info, err) < 0)
+	if (add_samples(segment, file, options->objects, &info, err) < 0)
 		return -1;
-	builder_finish(builder, &info, steps_for(options->detail));
+
+	AUTO(profile) *profile = segment_close(segment, &info);
 	if (profile_validate(profile, err) < 0)
 		return error_wrap(err, "damaged");
 	*out = TAKE(profile);

@@ -2,22 +2,14 @@
 #pragma once
 
 #include "base/error.h"
-#include "segment/builder.h"
-
-/* How much is found out about each sampled address. Each includes those before it. */
-enum detail {
-	DETAIL_OBJECTS,
-	DETAIL_FUNCTIONS, /* inlined ones too */
-	DETAIL_LINES,
-	DETAIL_CODE,
-};
+#include "binary/object_set.h"
+#include "profile/profile.h"
+#include "segment/settings.h"
 
 /* These matter only for perf.data. */
 struct load_options {
 	struct object_search search;
-	enum detail detail;
-	bool with_types;	    /* resolve data accesses, with the help of sampled addresses */
-	const char *code_name;	    /* as builder_limit_code() takes it */
+	struct segment_settings settings; /* of the one segment that a file becomes */
 	struct object_set *objects; /* starts as NULL; kept, so that files share their binaries */
 };
 

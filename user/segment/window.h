@@ -1,28 +1,25 @@
 /*
- * The last seconds of a running recording as a profile of their own, with the source lines and
- * inlined frames that the recording itself gets only at its end. Its size, and the cost of bringing
+ * The last seconds of a running recording as a profile of their own. It keeps the recording's
+ * latest short segments, and merges those that a span asks for. Its size, and the cost of bringing
  * it up to date, do not depend on how long the recording has run.
  */
 #pragma once
 
 #include "base/clock.h"
-#include "segment/builder.h"
+#include "profile/profile.h"
 
 #define WINDOW_MAX_SPAN_NS (60 * NS_PER_SECOND)
 
 struct window;
 
-/* `recording` is the builder's profile. Both must outlive the window. */
-struct window *window_new(const struct builder *builder, const struct profile *recording);
+struct window *window_new(void);
 void window_free(struct window *window);
+DEFINE_AUTO(window)
 
-/* Copies the recording's new samples. Call after builder_set_info(), before they leave memory. */
-void window_collect(struct window *window);
+/* Takes over the profile of the next closed segment, and drops those that no span can reach. */
+void window_add(struct window *window, struct profile *segment);
 
-/*
- * Makes the window's profile hold what was collected in about the last `span_ns`. Its stacks,
- * threads and accesses get new ids; its strings stay in place. Not after builder_finish().
- */
+/* Makes the window's profile hold about the last `span_ns`. Any of its ids may change. */
 void window_update(struct window *window, uint64_t span_ns);
 
 /* Owned by the window, and changed only by window_update(). Code and types may be added to it. */

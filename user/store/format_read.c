@@ -3,6 +3,7 @@
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "profile/merge.h"
 #include "profile/validate.h"
 #include "store/columns.h"
 #include "store/format.h"
@@ -21,13 +22,27 @@ struct section {
 /* What a pass over the checksums finds, before anything is decompressed. */
 struct contents {
 	struct section *sections; /* growable array, of the tables that we know */
-	size_t rows[TABLE_COUNT];
+	size_t *segment_ends;	  /* growable array: how many sections there are up to each */
 	bool is_finished;
 };
+
+/* The sections that make up one segment, less those that a later one has replaced. */
+struct stored_segment {
+	struct section *sections; /* growable array */
+	size_t rows[TABLE_COUNT];
+};
+
+#define AUTO_CONTENTS __attribute__((cleanup(contents_clear)))
 
 static void contents_clear(struct contents *contents)
 {
 	arrfree(contents->sections);
+	arrfree(contents->segment_ends);
+}
+
+static void stored_segment_clear(struct stored_segment *segment)
+{
+	arrfree(segment->sections);
 }
 
 bool format_has_magic(const struct file_bytes *file)
@@ -45,10 +60,10 @@ static int read_header(struct reader *in, struct contents *contents, struct erro
 	if (!bytes)
 		return error_set(err, "truncated within its header");
 	memcpy(&header, bytes, sizeof(header));
-	if (header.version != FORMAT_VERSION)
+	if (header.version < OLDEST_FORMAT_VERSION || header.version > FORMAT_VERSION)
 		return error_set(err,
 				 "its format is version %" PRIu64
-				 " and this bpfprof reads version %d; use a newer bpfprof",
+				 " and this bpfprof reads up to version %d; use a newer bpfprof",
 				 header.version, FORMAT_VERSION);
 	if (header.final_size && header.final_size != size)
 		return error_set(err, "%s: it has %zu bytes and was saved with %" PRIu64,
@@ -107,7 +122,7 @@ static int list_sections(const struct file_bytes *file, struct contents *content
 			 struct error *err)
 {
 	struct reader in = reader_of(file->data, file->size);
-	size_t committed_sections = 0, committed_size = 0;
+	size_t committed_sections = 0, committed_dividers = 0, committed_size = 0;
 	uint64_t checksum = 0;
 
 	if (read_header(&in, contents, err) < 0)
@@ -124,7 +139,10 @@ static int list_sections(const struct file_bytes *file, struct contents *content
 			break;
 		if (memcmp(header.tag, COMMIT_TAG, sizeof(header.tag)) == 0) {
 			committed_sections = arrlenu(contents->sections);
+			committed_dividers = arrlenu(contents->segment_ends);
 			committed_size = in.at - file->data;
+		} else if (memcmp(header.tag, DIVIDER_TAG, sizeof(header.tag)) == 0) {
+			arrput(contents->segment_ends, arrlenu(contents->sections));
 		} else if (list_section(contents, &header, stored, offset, err) < 0) {
 			return -1;
 		}
@@ -133,33 +151,37 @@ static int list_sections(const struct file_bytes *file, struct contents *content
 		return error_set(err, "damaged: its last section is missing");
 	if (!committed_size)
 		return error_set(err, "the recording was cut short before anything was saved");
-	arrsetlen(contents->sections, committed_sections);
+	arrsetlen(contents->segment_ends, committed_dividers);
+	arrput(contents->segment_ends, committed_sections);
 	return 0;
 }
 
-/* Counts each table's rows, and drops the sections that a later one has replaced. */
-static int count_rows(struct contents *contents, struct error *err)
+static int find_segment(const struct contents *contents, size_t index, struct stored_segment *out,
+			struct error *err)
 {
-	size_t latest_start[TABLE_COUNT] = { 0 }, kept = 0;
+	if (index >= arrlenu(contents->segment_ends))
+		return error_set(err, "another program has shortened it");
 
-	array_for_each(section, contents->sections) {
-		const struct row_span *span = &section->span;
+	size_t first = index ? contents->segment_ends[index - 1] : 0;
+	size_t end = contents->segment_ends[index], latest_start[TABLE_COUNT] = { 0 };
 
-		if (span->first && span->first != contents->rows[span->table])
+	for (size_t i = first; i < end; i++) {
+		const struct row_span *span = &contents->sections[i].span;
+
+		if (span->first && span->first != out->rows[span->table])
 			return error_set(err, "damaged: the %s at byte %zu are out of order",
-					 schema[span->table].name, section->offset);
+					 schema[span->table].name, contents->sections[i].offset);
 		if (!span->first)
-			latest_start[span->table] = section->offset;
-		contents->rows[span->table] = span->first + span->count;
-		if (contents->rows[span->table] > PROFILE_MAX_ROWS)
+			latest_start[span->table] = i;
+		out->rows[span->table] = span->first + span->count;
+		if (out->rows[span->table] > PROFILE_MAX_ROWS)
 			return error_set(err, "it has more than %d %s, which is the limit",
 					 PROFILE_MAX_ROWS, schema[span->table].name);
 	}
-	array_for_each(section, contents->sections) {
-		if (section->offset >= latest_start[section->span.table])
-			contents->sections[kept++] = *section;
+	for (size_t i = first; i < end; i++) {
+		if (i >= latest_start[contents->sections[i].span.table])
+			arrput(out->sections, contents->sections[i]);
 	}
-	arrsetlen(contents->sections, kept);
 	return 0;
 }
 
@@ -180,7 +202,7 @@ static void decompressor_free(ZSTD_DCtx **zstd)
 	ZSTD_freeDCtx(*zstd);
 }
 
-static int decode_sections(const struct contents *contents, bool only_samples,
+static int decode_sections(const struct stored_segment *segment, bool only_samples,
 			   struct profile *profile, struct error *err)
 {
 	__attribute__((cleanup(decompressor_free))) ZSTD_DCtx *zstd = ZSTD_createDCtx();
@@ -188,13 +210,13 @@ static int decode_sections(const struct contents *contents, bool only_samples,
 
 	if (!zstd)
 		abort();
-	array_for_each(section, contents->sections) {
+	array_for_each(section, segment->sections) {
 		enum table_id table = section->span.table;
 
 		if (only_samples && schema[table].life != LIFE_STREAMED)
 			continue;
 		if (table != TABLE_STRINGS && !section->span.first)
-			allocate_rows(profile, table, contents->rows[table]);
+			allocate_rows(profile, table, segment->rows[table]);
 		arrsetlen(raw, section->raw_size);
 
 		struct reader in = reader_of(raw, section->raw_size);
@@ -207,34 +229,82 @@ static int decode_sections(const struct contents *contents, bool only_samples,
 	return 0;
 }
 
-static int read_tables(const struct file_bytes *file, bool only_samples, struct profile *profile,
-		       struct error *err)
+static int read_tables(const struct contents *contents, size_t index, bool only_samples,
+		       struct profile *profile, struct error *err)
 {
-	__attribute__((cleanup(contents_clear))) struct contents contents = { 0 };
+	__attribute__((cleanup(stored_segment_clear))) struct stored_segment segment = { 0 };
 
-	if (list_sections(file, &contents, err) < 0 || count_rows(&contents, err) < 0 ||
-	    decode_sections(&contents, only_samples, profile, err) < 0)
+	if (find_segment(contents, index, &segment, err) < 0)
 		return -1;
-	if (!contents.is_finished)
-		profile_add_note(
-			profile,
-			"This file is unfinished: it lacks the last samples, source lines, inlined functions and code.");
+	return decode_sections(&segment, only_samples, profile, err);
+}
+
+static int read_segment(const struct contents *contents, size_t index, struct profile *profile,
+			struct error *err)
+{
+	if (read_tables(contents, index, false, profile, err) < 0)
+		return -1;
+	return profile_validate(profile, err) < 0 ? error_wrap(err, "damaged") : 0;
+}
+
+/* Only one segment at a time is in memory beside the sum. */
+static int merge_later_segments(const struct contents *contents, size_t count, struct profile *sum,
+				struct error *err)
+{
+	struct merge merge = merge_begin(sum);
+
+	for (size_t index = 1; index < count; index++) {
+		AUTO(profile) *next = profile_new();
+
+		if (read_segment(contents, index, next, err) < 0)
+			return -1;
+		merge_add_segment(&merge, next);
+	}
+	return merge_end(&merge, err) < 0 ? error_wrap(err, "cannot merge its segments") : 0;
+}
+
+static int read_segments(const struct contents *contents, size_t count, struct profile **out,
+			 struct error *err)
+{
+	AUTO(profile) *sum = profile_new();
+
+	if (read_segment(contents, 0, sum, err) < 0 ||
+	    (count > 1 && merge_later_segments(contents, count, sum, err) < 0))
+		return -1;
+	*out = TAKE(sum);
 	return 0;
 }
 
 int format_read(const struct file_bytes *file, struct profile **out, struct error *err)
 {
-	AUTO(profile) *profile = profile_new();
+	AUTO_CONTENTS struct contents contents = { 0 };
 
-	if (read_tables(file, false, profile, err) < 0)
+	if (list_sections(file, &contents, err) < 0 ||
+	    read_segments(&contents, arrlenu(contents.segment_ends), out, err) < 0)
 		return -1;
-	if (profile_validate(profile, err) < 0)
-		return error_wrap(err, "damaged");
-	*out = TAKE(profile);
+	if (!contents.is_finished)
+		profile_add_note(
+			*out,
+			"This file is unfinished: it lacks the last samples, source lines, inlined functions and code.");
 	return 0;
 }
 
-int format_read_samples(const struct file_bytes *file, struct profile *profile, struct error *err)
+int format_read_segments(const struct file_bytes *file, size_t count, struct profile **out,
+			 struct error *err)
 {
-	return read_tables(file, true, profile, err);
+	AUTO_CONTENTS struct contents contents = { 0 };
+
+	if (list_sections(file, &contents, err) < 0)
+		return -1;
+	return read_segments(&contents, count, out, err);
+}
+
+int format_read_samples(const struct file_bytes *file, size_t segment, struct profile *profile,
+			struct error *err)
+{
+	AUTO_CONTENTS struct contents contents = { 0 };
+
+	if (list_sections(file, &contents, err) < 0)
+		return -1;
+	return read_tables(&contents, segment, true, profile, err);
 }

@@ -16,7 +16,15 @@ enum {
 /* What the file holds. */
 struct file_progress {
 	uint64_t size, checksum;
-	size_t rows[TABLE_COUNT];
+	size_t ended_segments;
+	size_t rows[TABLE_COUNT]; /* of the current segment */
+};
+
+/* How much is complete once a write has been made. */
+enum write_extent {
+	EXTENT_SO_FAR,
+	EXTENT_SEGMENT,
+	EXTENT_FILE,
 };
 
 struct format_writer {
@@ -149,12 +157,12 @@ static size_t rows_that_fit(const struct profile *profile, enum table_id table, 
 }
 
 static int write_table(struct format_writer *writer, const struct profile *profile,
-		       enum table_id table, bool is_last)
+		       enum table_id table, bool is_closed)
 {
 	size_t *written = &writer->progress.rows[table];
 	size_t end = writer->dropped[table] + schema_row_count(profile, table);
 	bool starts_again = *written && (schema[table].life == LIFE_RESTATED ||
-					 (schema[table].life == LIFE_REFINED && is_last));
+					 (schema[table].life == LIFE_REFINED && is_closed));
 
 	if (starts_again)
 		*written = 0;
@@ -170,30 +178,40 @@ static int write_table(struct format_writer *writer, const struct profile *profi
 	return 0;
 }
 
-static int write_tables(struct format_writer *writer, const struct profile *profile, bool is_last)
+static void put_mark(struct format_writer *writer, const char *tag)
+{
+	seal_section(writer, arraddnindex(writer->pending, sizeof(struct section_header)), tag,
+		     &(struct row_span){ 0 });
+}
+
+static int write_tables(struct format_writer *writer, const struct profile *profile,
+			enum write_extent extent)
 {
 	struct file_header header = { .version = FORMAT_VERSION };
 
+	/* Every profile has a string, so a segment of which none is written has yet to begin. */
 	memcpy(header.magic, FORMAT_MAGIC, sizeof(header.magic));
 	if (!writer->progress.size)
 		put(writer, &header, sizeof(header));
+	else if (!writer->progress.rows[TABLE_STRINGS])
+		put_mark(writer, DIVIDER_TAG);
 	for (enum table_id table = 0; table < TABLE_COUNT; table++) {
-		if (write_table(writer, profile, table, is_last) < 0)
+		if (write_table(writer, profile, table, extent != EXTENT_SO_FAR) < 0)
 			return -1;
 	}
-	seal_section(writer, arraddnindex(writer->pending, sizeof(struct section_header)),
-		     COMMIT_TAG, &(struct row_span){ 0 });
+	put_mark(writer, COMMIT_TAG);
 	if (write_pending(writer) < 0)
 		return -1;
 	header.final_size = writer->progress.size;
-	return is_last ? write_at(writer->fd, 0, &header, sizeof(header)) : 0;
+	return extent == EXTENT_FILE ? write_at(writer->fd, 0, &header, sizeof(header)) : 0;
 }
 
-static int write_or_undo(struct format_writer *writer, const struct profile *profile, bool is_last)
+static int write_or_undo(struct format_writer *writer, const struct profile *profile,
+			 enum write_extent extent)
 {
 	struct file_progress before = writer->progress;
 
-	if (write_tables(writer, profile, is_last) == 0)
+	if (write_tables(writer, profile, extent) == 0)
 		return 0;
 
 	int cause = errno;
@@ -206,12 +224,22 @@ static int write_or_undo(struct format_writer *writer, const struct profile *pro
 
 int format_append(struct format_writer *writer, const struct profile *profile)
 {
-	return write_or_undo(writer, profile, false);
+	return write_or_undo(writer, profile, EXTENT_SO_FAR);
+}
+
+int format_end_segment(struct format_writer *writer, const struct profile *profile)
+{
+	if (write_or_undo(writer, profile, EXTENT_SEGMENT) < 0)
+		return -1;
+	writer->progress.ended_segments++;
+	memset(writer->progress.rows, 0, sizeof(writer->progress.rows));
+	memset(writer->dropped, 0, sizeof(writer->dropped));
+	return 0;
 }
 
 int format_finish(struct format_writer *writer, const struct profile *profile)
 {
-	return write_or_undo(writer, profile, true);
+	return write_or_undo(writer, profile, EXTENT_FILE);
 }
 
 void format_drop_samples(struct format_writer *writer, struct profile *profile)
@@ -224,17 +252,14 @@ void format_drop_samples(struct format_writer *writer, struct profile *profile)
 	}
 }
 
-int format_restore_samples(const struct format_writer *writer, struct profile *profile,
-			   struct error *err)
+static int restore_samples(const struct format_writer *writer, const struct file_bytes *file,
+			   struct profile *profile, struct error *err)
 {
 	size_t sample_count = writer->dropped[TABLE_SAMPLES],
 	       record_count = writer->dropped[TABLE_BRANCH_RECORDS];
-	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 	AUTO(profile) *saved = profile_new();
 
-	if (!sample_count)
-		return 0;
-	if (file_load(writer->fd, &file, err) < 0 || format_read_samples(&file, saved, err) < 0)
+	if (format_read_samples(file, writer->progress.ended_segments, saved, err) < 0)
 		return -1;
 	if (arrlenu(saved->samples) < sample_count || arrlenu(saved->branch_records) < record_count)
 		return error_set(err, "another program has shortened it");
@@ -253,4 +278,20 @@ int format_restore_samples(const struct format_writer *writer, struct profile *p
 	profile->samples = TAKE(saved->samples);
 	profile->branch_records = TAKE(saved->branch_records);
 	return profile_validate(profile, err);
+}
+
+int format_read_back(const struct format_writer *writer, struct profile *profile,
+		     struct profile **earlier, struct error *err)
+{
+	size_t earlier_count = writer->progress.ended_segments;
+	bool has_dropped = writer->dropped[TABLE_SAMPLES] > 0;
+	AUTO_FILE_BYTES struct file_bytes file = { 0 };
+
+	*earlier = NULL;
+	if (!earlier_count && !has_dropped)
+		return 0;
+	if (file_load(writer->fd, &file, err) < 0 ||
+	    (has_dropped && restore_samples(writer, &file, profile, err) < 0))
+		return -1;
+	return earlier_count ? format_read_segments(&file, earlier_count, earlier, err) : 0;
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/output_file.h"
+#include "profile/merge.h"
 #include "store/format.h"
 
 /* With the time that samples take to reach us, a killed recorder loses under two seconds. */
@@ -13,11 +14,11 @@
 
 struct store {
 	struct store_config config;
-	struct profile *profile;
 	struct output_file *file; /* NULL if the default name cannot be written */
 	struct format_writer *writer;
+	struct profile **closed; /* growable array of segments, from the writer's current one on */
 	uint64_t due_ns;
-	bool holds_samples, has_failed, is_saved;
+	bool was_given_samples, holds_samples, has_failed, is_saved;
 };
 
 void store_mention_leftovers(const char *path, const struct identity *user)
@@ -32,13 +33,11 @@ void store_mention_leftovers(const char *path, const struct identity *user)
 	}
 }
 
-int store_open(const struct store_config *config, struct profile *profile, struct store **out,
-	       struct error *err)
+int store_open(const struct store_config *config, struct store **out, struct error *err)
 {
 	AUTO(store) *store = NEW(struct store);
 
 	store->config = *config;
-	store->profile = profile;
 	store_mention_leftovers(config->path, config->user);
 	if (output_file_open(config->path, config->user, &store->file, err) == 0)
 		store->writer = format_writer_new(output_file_fd(store->file));
@@ -59,6 +58,9 @@ void store_free(struct store *store)
 		output_file_abandon(store->file);
 	format_writer_free(store->writer);
 	output_file_free(store->file);
+	array_for_each(segment, store->closed)
+		profile_free(*segment);
+	arrfree(store->closed);
 	free(store);
 }
 
@@ -69,37 +71,79 @@ int store_wait_ms(const struct store *store)
 	return howmany(store->due_ns - MIN(store->due_ns, now_ns), NS_PER_MS);
 }
 
-void store_flush(struct store *store)
+/* Each new try would encode the whole backlog, so after a failure the next is the last. */
+static bool is_writing(const struct store *store)
+{
+	return store->file && !store->has_failed;
+}
+
+static void note_failure(struct store *store)
+{
+	log_note("cannot write %s: %s; the recording goes on in memory", store->config.path,
+		 strerror(errno));
+	store->has_failed = true;
+}
+
+void store_flush(struct store *store, struct profile *open)
 {
 	store->due_ns = clock_now_ns() + FLUSH_INTERVAL_NS;
-
-	/* Each new try would encode the whole backlog, so the next is left to store_finish(). */
-	if (!store->file || store->has_failed)
+	if (!is_writing(store))
 		return;
-	if (format_append(store->writer, store->profile) < 0) {
-		log_note("cannot write %s: %s; the recording goes on in memory", store->config.path,
-			 strerror(errno));
-		store->has_failed = true;
+	if (format_append(store->writer, open) < 0) {
+		note_failure(store);
 		return;
 	}
-	store->holds_samples |= arrlenu(store->profile->samples) > 0;
-	format_drop_samples(store->writer, store->profile);
+	store->holds_samples |= arrlenu(open->samples) > 0;
+	format_drop_samples(store->writer, open);
+}
+
+static void take_closed(struct store *store, struct profile *closed)
+{
+	store->was_given_samples |= store->holds_samples || arrlenu(closed->samples) > 0;
+	arrput(store->closed, closed);
+}
+
+static int write_oldest(struct store *store)
+{
+	if (format_end_segment(store->writer, store->closed[0]) < 0)
+		return -1;
+	store->holds_samples |= arrlenu(store->closed[0]->samples) > 0;
+	profile_free(store->closed[0]);
+	arrdel(store->closed, 0);
+	return 0;
+}
+
+void store_add(struct store *store, struct profile *closed)
+{
+	take_closed(store, closed);
+	if (is_writing(store) && write_oldest(store) < 0)
+		note_failure(store);
+}
+
+/* The last segment stays in memory, so an ordinary recording need not be read again in full. */
+static int write_rest(struct store *store)
+{
+	while (arrlenu(store->closed) > 1) {
+		if (write_oldest(store) < 0)
+			return -1;
+	}
+	return format_finish(store->writer, store->closed[0]);
 }
 
 static int finish_file(struct store *store, struct error *err)
 {
-	if (format_finish(store->writer, store->profile) < 0)
+	if (write_rest(store) < 0)
 		return error_from_errno(err, "cannot write %s", store->config.path);
 	store->holds_samples = true;
 	return output_file_commit(store->file, EARLIER_KEPT, err);
 }
 
-int store_finish(struct store *store, struct error *err)
+int store_finish(struct store *store, struct profile *last, struct error *err)
 {
-	bool is_empty = !store->holds_samples && !arrlenu(store->profile->samples);
+	take_closed(store, last);
 
 	/* One without samples may well have failed, so it replaces nothing. */
-	if (!store->file || (is_empty && access(store->config.path, F_OK) == 0))
+	if (!store->file || (!store->was_given_samples && access(store->config.path, F_OK) == 0))
 		return 0;
 	store->is_saved = finish_file(store, err) == 0;
 	if (store->is_saved)
@@ -117,13 +161,38 @@ bool store_is_saved(const struct store *store)
 	return store->is_saved;
 }
 
-int store_read_back(struct store *store, struct error *err)
+static int read_file(struct store *store, struct profile **earlier, struct error *err)
 {
 	AS_IDENTITY(store->config.user, IDENTITY_WHOLE);
 
-	if (store->writer && format_restore_samples(store->writer, store->profile, err) < 0)
+	return format_read_back(store->writer, store->closed[0], earlier, err);
+}
+
+static int merge_closed(struct store *store, struct profile *sum, struct error *err)
+{
+	struct merge merge = merge_begin(sum);
+
+	array_for_each(segment, store->closed) {
+		merge_add_segment(&merge, *segment);
+		profile_free(TAKE(*segment));
+	}
+	return merge_end(&merge, err);
+}
+
+int store_read_back(struct store *store, struct profile **out, struct error *err)
+{
+	AUTO(profile) *sum = NULL;
+
+	if (store->writer && read_file(store, &sum, err) < 0)
 		return error_wrap(err, "cannot read the samples back from %s", store->config.path);
 	format_writer_free(TAKE(store->writer));
+	if (!sum) {
+		sum = store->closed[0];
+		arrdel(store->closed, 0);
+	}
+	if (arrlenu(store->closed) && merge_closed(store, sum, err) < 0)
+		return error_wrap(err, "cannot merge the segments of the recording");
+	*out = TAKE(sum);
 	return 0;
 }
 

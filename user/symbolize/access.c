@@ -8,17 +8,25 @@ enum {
 	MAX_DETAILED_ROWS = 1 << 18
 };
 
+/* Has no padding. */
+struct logged_query {
+	struct access_query query;
+	uint64_t data_serial; /* a later object may lie at the address of the data's object */
+};
+
 struct access_log {
 	struct profile *profile;
 	struct access_maker *maker;
-	struct intern *queries; /* of struct access_query; an id is also a row of accesses */
+	struct intern *queries;	   /* of struct logged_query; an id is also a row of accesses */
+	bool *is_answered;	   /* for each row */
+	uint32_t **rows_by_object; /* by index in the object set: the rows that need it */
 };
 
 struct access_log *access_log_new(struct profile *profile)
 {
 	struct access_log *log = NEW(struct access_log);
 
-	*log = (struct access_log){ profile, access_maker_new(profile), intern_new() };
+	*log = (struct access_log){ profile, access_maker_new(profile), .queries = intern_new() };
 	return log;
 }
 
@@ -28,6 +36,10 @@ void access_log_free(struct access_log *log)
 		return;
 	access_maker_free(log->maker);
 	intern_free(log->queries);
+	arrfree(log->is_answered);
+	array_for_each(rows, log->rows_by_object)
+		arrfree(*rows);
+	arrfree(log->rows_by_object);
 	free(log);
 }
 
@@ -50,6 +62,34 @@ static uint64_t data_address(struct access_log *log, const struct resolved_sampl
 	return data_finder_read_registers(
 		access_maker_finder(log->maker, sample->frames->object), sample->frames->addr,
 		log->profile->events[raw->event].flags & EVENT_PRECISE, raw->state, clue);
+}
+
+static uint32_t **rows_that_need(struct access_log *log, const struct object *object)
+{
+	uint32_t index = object_info(object)->index;
+
+	while (arrlenu(log->rows_by_object) <= index)
+		arrput(log->rows_by_object, NULL);
+	return &log->rows_by_object[index];
+}
+
+static uint32_t row_of_query(struct access_log *log, const struct access_query *query)
+{
+	const struct object *data_object = query->data_object;
+	struct logged_query logged = { *query, data_object ? object_info(data_object)->serial : 0 };
+	uint32_t row = intern_bytes(log->queries, &logged, sizeof(logged));
+
+	if (row < arrlenu(log->is_answered))
+		return row;
+	arrput(log->is_answered, false);
+
+	uint32_t **rows = rows_that_need(log, query->object);
+	arrput(*rows, row);
+	if (data_object && data_object != query->object) {
+		rows = rows_that_need(log, data_object);
+		arrput(*rows, row);
+	}
+	return append_blank(log->profile, query->location);
 }
 
 uint32_t access_log_add(struct access_log *log, const struct resolved_sample *sample,
@@ -78,9 +118,7 @@ uint32_t access_log_add(struct access_log *log, const struct resolved_sample *sa
 		query.clue.has_index = false;
 		query.clue.index_bytes = 0;
 	}
-
-	uint32_t row = intern_bytes(log->queries, &query, sizeof(query));
-	return row < arrlenu(log->profile->accesses) ? row : append_blank(log->profile, location);
+	return row_of_query(log, &query);
 }
 
 static bool is_on_cpu(const struct profile *profile, uint16_t event)
@@ -88,16 +126,33 @@ static bool is_on_cpu(const struct profile *profile, uint16_t event)
 	return event < arrlenu(profile->events) && !(profile->events[event].flags & EVENT_OFF_CPU);
 }
 
+static void answer_once(struct access_log *log, uint32_t row)
+{
+	const struct logged_query *logged = (const void *)intern_get(log->queries, row);
+
+	if (log->is_answered[row])
+		return;
+	log->is_answered[row] = true;
+	if (is_on_cpu(log->profile, logged->query.event))
+		access_maker_answer(log->maker, &logged->query, row);
+	else
+		log->profile->accesses[row].outcome = DATA_NONE;
+}
+
+void access_log_settle(struct access_log *log, const struct object *object)
+{
+	uint32_t **rows = rows_that_need(log, object);
+
+	array_for_each(row, *rows)
+		answer_once(log, *row);
+	arrfree(*rows);
+	access_maker_forget(log->maker, object);
+}
+
 void access_log_resolve(struct access_log *log)
 {
-	for (uint32_t row = 0; row < intern_count(log->queries); row++) {
-		const struct access_query *query = (const void *)intern_get(log->queries, row);
-
-		if (is_on_cpu(log->profile, query->event))
-			access_maker_answer(log->maker, query, row);
-		else
-			log->profile->accesses[row].outcome = DATA_NONE;
-	}
+	for (uint32_t row = 0; row < arrlenu(log->is_answered); row++)
+		answer_once(log, row);
 	access_maker_finish(log->maker);
 }
 

@@ -1,7 +1,7 @@
 /*
  * Gives samples their data accesses. While a profile is built, a log keeps in memory what registers
- * and data addresses say, and each sample gets a blank row that is filled in at the end. Without
- * such a log, rows are made later from the sampled addresses alone.
+ * and data addresses say, and each sample gets a blank row. That is filled in at the end, or
+ * before an object that it needs is closed. Without such a log, rows are made later from the sampled addresses alone.
  */
 #pragma once
 
@@ -10,7 +10,7 @@
 
 struct access_log;
 
-/* The profile must outlive the log, and so must the objects of its samples. */
+/* The profile must outlive the log. */
 struct access_log *access_log_new(struct profile *profile);
 void access_log_free(struct access_log *log);
 
@@ -18,7 +18,10 @@ void access_log_free(struct access_log *log);
 uint32_t access_log_add(struct access_log *log, const struct resolved_sample *sample,
 			uint32_t location);
 
-/* Fills in the rows, once the profile's events are known. */
+/* Fills in the rows that need an object, and forgets it. The profile's events must be known. */
+void access_log_settle(struct access_log *log, const struct object *object);
+
+/* Likewise for all the rest. No sample may follow. */
 void access_log_resolve(struct access_log *log);
 
 /*

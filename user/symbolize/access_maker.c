@@ -33,15 +33,25 @@ struct access_maker *access_maker_new(struct profile *profile)
 	return maker;
 }
 
+static void known_object_clear(struct known_object *object)
+{
+	data_finder_free(TAKE(object->finder));
+	idmap_clear(&object->row_by_type);
+	idmap_clear(&object->variable_by_key);
+}
+
+void access_maker_forget(struct access_maker *maker, const struct object *object)
+{
+	if (object_info(object)->index < arrlenu(maker->objects))
+		known_object_clear(&maker->objects[object_info(object)->index]);
+}
+
 void access_maker_free(struct access_maker *maker)
 {
 	if (!maker)
 		return;
-	array_for_each(object, maker->objects) {
-		data_finder_free(object->finder);
-		idmap_clear(&object->row_by_type);
-		idmap_clear(&object->variable_by_key);
-	}
+	array_for_each(object, maker->objects)
+		known_object_clear(object);
 	arrfree(maker->objects);
 	arrfree(maker->variables);
 	arrfree(maker->uses);

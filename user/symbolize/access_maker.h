@@ -33,6 +33,9 @@ DEFINE_AUTO(access_maker)
 
 struct data_finder *access_maker_finder(struct access_maker *maker, struct object *object);
 
+/* Drops what it has read from an object that is about to be closed. */
+void access_maker_forget(struct access_maker *maker, const struct object *object);
+
 /* Fills in a row of accesses. */
 void access_maker_answer(struct access_maker *maker, const struct access_query *query,
 			 uint32_t row);

@@ -1,44 +1,75 @@
 #include "symbolize/code.h"
 
-#include <elf.h>
 #include <string.h>
 
-#include "binary/x86/x86.h"
+#include "binary/arch.h"
 #include "symbolize/locate.h"
 #include "symbolize/reopen.h"
-#include "symbolize/source.h"
+#include "symbolize/source_hashes.h"
 
 enum {
 	/*
 	 * A function whose samples pay for its bytes is always saved, so a longer recording keeps
-	 * more. The others share an allowance, hottest first.
+	 * more. The others share an allowance.
 	 */
 	BYTES_PER_SAMPLE = 64,
 	SAVE_ALLOWANCE = 192 << 10,
 	FETCH_ALLOWANCE = 8 << 20,
 	MAX_CODE_BYTES = 64 << 20,
-	MAX_HASHED_LINES = 4 << 20,
 	LINES_AT_ONCE = 32,
 };
 
 struct candidate {
+	struct object *binary;
 	uint64_t start, heat;
 	uint32_t object;
 	uint32_t location; /* one that lies within it */
 };
 
-/* A source file that saved code came from. */
-struct used_file {
-	uint32_t path;
-	struct object *binary; /* the oldest that uses it */
+/* How much of the allowance has gone to functions of one heat. */
+struct allowance_share {
+	uint64_t heat;
+	size_t bytes;
 };
 
-struct saver {
+struct code_saver {
 	struct profile *profile;
-	struct object *const *binaries;
-	struct used_file *files;
-	struct idmap file_by_path;
+	size_t allowance;
+	struct allowance_share *shares;
+	struct code *saved;
+	struct idmap is_saved; /* by key_of_symbol() */
+	struct source_hashes *sources;
 };
+
+static struct code_saver *saver_with_allowance(struct profile *profile, size_t allowance)
+{
+	struct code_saver *saver = NEW(struct code_saver);
+
+	*saver = (struct code_saver){ profile, allowance, .sources = source_hashes_new(profile) };
+	return saver;
+}
+
+struct code_saver *code_saver_new(struct profile *profile)
+{
+	return saver_with_allowance(profile, SAVE_ALLOWANCE);
+}
+
+void code_saver_free(struct code_saver *saver)
+{
+	if (!saver)
+		return;
+	arrfree(saver->shares);
+	arrfree(saver->saved);
+	idmap_clear(&saver->is_saved);
+	source_hashes_free(saver->sources);
+	free(saver);
+}
+
+/* Two symbols share a key only if one lies beyond the first terabyte of its file. */
+static uint64_t key_of_symbol(const struct candidate *symbol)
+{
+	return (uint64_t)symbol->object << 40 ^ symbol->start;
+}
 
 static int by_address(const void *left, const void *right)
 {
@@ -69,18 +100,19 @@ static bool lacks_code(const struct profile *profile, const struct location *loc
 	       !profile_code_at(profile, location->object, location->addr);
 }
 
-/* The symbols that have heat and no code yet, hottest first. */
-static struct candidate *find_candidates(const struct profile *profile, const uint64_t *heat)
+/* The symbols around those of the locations that have no code yet, hottest first. */
+static struct candidate *find_candidates(const struct profile *profile,
+					 const struct hot_location *locations)
 {
 	AUTO_ARRAY struct candidate *spots = NULL;
 	struct candidate *symbols = NULL;
 
-	for (uint32_t id = 0; id < arrlenu(profile->locations); id++) {
-		const struct location *at = &profile->locations[id];
+	array_for_each(hot, locations) {
+		const struct location *at = &profile->locations[hot->location];
 
-		if (heat[id] && lacks_code(profile, at))
-			arrput(spots, ((struct candidate){ at->addr - at->symbol_offset, heat[id],
-							   at->object, id }));
+		if (lacks_code(profile, at))
+			arrput(spots, ((struct candidate){ hot->binary, at->addr - at->symbol_offset,
+							   hot->heat, at->object, hot->location }));
 	}
 	array_sort(spots, by_address);
 	array_for_each(spot, spots) {
@@ -94,33 +126,20 @@ static struct candidate *find_candidates(const struct profile *profile, const ui
 	return symbols;
 }
 
-static void note_files(struct saver *saver, struct object *binary, uint32_t frame)
+static const struct arch *arch_of(const struct object *binary)
 {
-	for (; frame != NO_ID; frame = saver->profile->frames[frame].caller) {
-		uint32_t path = saver->profile->frames[frame].file;
-
-		if (!path)
-			continue;
-
-		uint32_t *index = idmap_slot(&saver->file_by_path, path);
-		if (*index == NO_ID) {
-			*index = arrlenu(saver->files);
-			arrput(saver->files, ((struct used_file){ path, binary }));
-		} else if (object_info(binary)->mtime_ns <
-			   object_info(saver->files[*index].binary)->mtime_ns) {
-			saver->files[*index].binary = binary;
-		}
-	}
+	return arch_for(object_info(binary)->machine);
 }
 
 /* Growable arrays of where each instruction starts, and of the addresses outside that they name. */
-static void walk_instructions(const struct x86_code *text, uint64_t **starts, uint64_t **targets)
+static void walk_instructions(const struct arch *arch, const struct code_span *text,
+			      uint64_t **starts, uint64_t **targets)
 {
 	for (uint64_t addr = text->addr; addr - text->addr < text->size;) {
-		struct x86_instruction instruction;
+		struct instruction_outline instruction;
 
 		arrput(*starts, addr);
-		if (!x86_decode_flow(text, addr, &instruction)) {
+		if (!arch->decode(text, addr, &instruction)) {
 			addr++;
 			continue;
 		}
@@ -141,10 +160,9 @@ static bool are_same_frames(const struct source_frame *a, const struct source_fr
 	return true;
 }
 
-static void add_lines(struct saver *saver, struct place place, const uint64_t *starts)
+static void add_lines(struct code_saver *saver, struct object *binary, struct place place, const uint64_t *starts)
 {
 	struct profile *profile = saver->profile;
-	struct object *binary = saver->binaries[place.function.object];
 	struct source_frame batch[LINES_AT_ONCE][MAX_INLINE_DEPTH], last[MAX_INLINE_DEPTH];
 	size_t depths[LINES_AT_ONCE], last_depth = 0;
 
@@ -164,30 +182,29 @@ static void add_lines(struct saver *saver, struct place place, const uint64_t *s
 
 		struct location location = locate_frames(profile, &place, frames, depth);
 		arrput(profile->code_locations, profile_add_location(profile, &location));
-		note_files(saver, binary, location.frame);
+		source_hashes_want(saver->sources, binary, location.frame);
 	}
 }
 
 /* Only their names are wanted, which spares reading the line tables of code that never ran. */
-static void add_targets(struct saver *saver, uint32_t object, uint64_t *targets)
+static void add_targets(struct profile *profile, const struct candidate *symbol, uint64_t *targets)
 {
-	struct profile *profile = saver->profile;
-
 	array_sort(targets, compare_uint64);
 	array_for_each(target, targets) {
 		if (target > targets && *target == target[-1])
 			continue;
 
 		struct place place =
-			locate_symbol(profile, object, saver->binaries[object], *target);
+			locate_symbol(profile, symbol->object, symbol->binary, *target);
 		struct location location = locate_frames(profile, &place, NULL, 0);
 		arrput(profile->code_locations, profile_add_location(profile, &location));
 	}
 }
 
-static void add_code(struct saver *saver, uint32_t function, const struct x86_code *text)
+static void add_code(struct code_saver *saver, const struct candidate *symbol, const struct code_span *text)
 {
 	struct profile *profile = saver->profile;
+	uint32_t function = profile_outer_frame(profile, symbol->location)->function;
 	struct place place = { .function = profile->functions[function] };
 	struct code code = { text->addr, function, arrlenu(profile->code_bytes),
 			     .size = text->size };
@@ -195,94 +212,81 @@ static void add_code(struct saver *saver, uint32_t function, const struct x86_co
 	AUTO_ARRAY uint64_t *targets = NULL;
 
 	memcpy(arraddnptr(profile->code_bytes, text->size), text->bytes, text->size);
-	walk_instructions(text, &starts, &targets);
+	walk_instructions(arch_of(symbol->binary), text, &starts, &targets);
 	code.first_line = arrlenu(profile->code_locations);
-	add_lines(saver, place, starts);
+	add_lines(saver, symbol->binary, place, starts);
 	code.first_target = arrlenu(profile->code_locations);
 	code.line_count = code.first_target - code.first_line;
-	add_targets(saver, place.function.object, targets);
+	add_targets(profile, symbol, targets);
 	code.target_count = arrlenu(profile->code_locations) - code.first_target;
-	arrput(profile->code, code);
+	arrput(saver->saved, code);
+	*idmap_slot(&saver->is_saved, key_of_symbol(symbol)) = true;
 }
 
-static bool find_text(struct object *binary, uint64_t addr, struct x86_code *out)
+static bool find_text(struct object *binary, uint64_t addr, struct code_span *out)
 {
-	const struct object_info *info = object_info(binary);
+	const struct arch *arch = arch_of(binary);
 	struct symbol symbol;
 	size_t available;
 
-	if ((info->machine != EM_X86_64 && info->machine != EM_386) ||
-	    !object_symbol(binary, addr, &symbol))
+	if (!arch || !arch->decode || !object_symbol(binary, addr, &symbol))
 		return false;
 
 	const uint8_t *bytes = object_bytes(binary, symbol.start, &available);
 	if (!bytes)
 		return false;
-	*out = (struct x86_code){ bytes, MIN(symbol.size, available), symbol.start,
-				  info->is_32_bit };
+	*out = (struct code_span){ bytes, MIN(symbol.size, available), symbol.start };
 	return out->size && out->size <= UINT64_MAX - out->addr;
 }
 
-/* A file that cannot be vouched for gets a row too, so that no later hash passes for its own. */
-static void hash_source(struct profile *profile, const struct used_file *file)
+/*
+ * A function must fit into the allowance beside those saved before it that are at least as hot. So
+ * the hottest are kept in whichever order their binaries are closed. Colder ones that came earlier
+ * stay, but each further heap of them must be hotter than the last, so there are few.
+ */
+static bool draw_on_allowance(struct code_saver *saver, uint64_t heat, size_t size)
 {
-	AUTO_FD int fd = object_open_file(file->binary, profile_string(profile, file->path));
-	AUTO(source) *source = source_read(fd);
-	struct source_file row = { file->path, arrlenu(profile->line_hashes), 0 };
+	struct allowance_share *same = NULL;
+	size_t taken = 0;
 
-	if (source && source->hashes && source->mtime_ns <= object_info(file->binary)->mtime_ns &&
-	    row.first_hash + arrlenu(source->hashes) <= MAX_HASHED_LINES) {
-		row.line_count = arrlenu(source->hashes);
-		memcpy(arraddnptr(profile->line_hashes, row.line_count), source->hashes,
-		       row.line_count * sizeof(*source->hashes));
+	array_for_each(share, saver->shares) {
+		taken += share->heat >= heat ? share->bytes : 0;
+		same = share->heat == heat ? share : same;
 	}
-	arrput(profile->source_files, row);
+	if (taken + size > saver->allowance)
+		return false;
+	if (same)
+		same->bytes += size;
+	else
+		arrput(saver->shares, ((struct allowance_share){ heat, size }));
+	return true;
 }
 
-static void hash_sources(struct saver *saver)
+void code_saver_offer(struct code_saver *saver, const struct hot_location *locations)
 {
-	AUTO_IDMAP struct idmap known = { 0 };
+	const struct profile *profile = saver->profile;
+	AUTO_ARRAY struct candidate *symbols = find_candidates(profile, locations);
 
-	array_for_each(file, saver->profile->source_files)
-		*idmap_slot(&known, file->path) = 0;
-	array_for_each(file, saver->files) {
-		if (idmap_get(&known, file->path) == NO_ID)
-			hash_source(saver->profile, file);
-	}
-}
+	array_for_each(symbol, symbols) {
+		struct code_span text;
 
-static void save(struct profile *profile, struct object *const *binaries,
-		 const struct candidate *candidates, size_t allowance)
-{
-	struct saver saver = { .profile = profile, .binaries = binaries };
-
-	array_for_each(candidate, candidates) {
-		struct object *binary = binaries[candidate->object];
-		struct x86_code text;
-
-		if (!binary ||
-		    !find_text(binary, profile->locations[candidate->location].addr, &text))
-			continue;
-
-		bool is_paid = text.size <= candidate->heat * BYTES_PER_SAMPLE / SAMPLE_HEAT;
-		if ((!is_paid && text.size > allowance) ||
+		if (idmap_get(&saver->is_saved, key_of_symbol(symbol)) != NO_ID ||
+		    !find_text(symbol->binary, profile->locations[symbol->location].addr, &text) ||
 		    arrlenu(profile->code_bytes) + text.size > MAX_CODE_BYTES)
 			continue;
-		allowance -= is_paid ? 0 : text.size;
-		add_code(&saver, profile_outer_frame(profile, candidate->location)->function,
-			 &text);
+		if (text.size <= symbol->heat * BYTES_PER_SAMPLE / SAMPLE_HEAT ||
+		    draw_on_allowance(saver, symbol->heat, text.size))
+			add_code(saver, symbol, &text);
 	}
-	profile_sort_code(profile);
-	hash_sources(&saver);
-	arrfree(saver.files);
-	idmap_clear(&saver.file_by_path);
+	source_hashes_take(saver->sources);
 }
 
-void code_save_hot(struct profile *profile, struct object *const *binaries, const uint64_t *heat)
+void code_saver_finish(struct code_saver *saver)
 {
-	AUTO_ARRAY struct candidate *candidates = find_candidates(profile, heat);
-
-	save(profile, binaries, candidates, SAVE_ALLOWANCE);
+	array_for_each(code, saver->saved)
+		arrput(saver->profile->code, *code);
+	arrfree(saver->saved);
+	profile_sort_code(saver->profile);
 }
 
 static void measure_heat(const struct profile *profile, uint64_t *heat)
@@ -314,31 +318,45 @@ static void narrow_heat(const struct profile *profile, const char *name, uint64_
 		heat[id] *= matches[profile->locations[id].frame];
 }
 
-static struct candidate *find_wanted(const struct profile *profile, const char *name)
+/* A growable array, whose binaries are yet to be filled in. */
+static struct hot_location *find_wanted(const struct profile *profile, const char *name)
 {
 	AUTO_FREE uint64_t *heat = xcalloc(arrlenu(profile->locations), sizeof(*heat));
+	struct hot_location *wanted = NULL;
 
 	measure_heat(profile, heat);
 	if (name)
 		narrow_heat(profile, name, heat);
-	return find_candidates(profile, heat);
+	for (uint32_t id = 0; id < arrlenu(profile->locations); id++) {
+		if (heat[id] && lacks_code(profile, &profile->locations[id]))
+			arrput(wanted, ((struct hot_location){ NULL, heat[id], id }));
+	}
+	return wanted;
 }
 
-void code_fetch_from(struct profile *profile, struct object *const *binaries, const char *name)
+void code_fetch_from(struct profile *profile, struct object *const *binaries,
+		     const struct object_search *search, const char *name)
 {
-	AUTO_ARRAY struct candidate *candidates = find_wanted(profile, name);
+	AUTO(reopener) *reopener = search ? reopener_new(profile, search) : NULL;
+	AUTO(code_saver) *saver = saver_with_allowance(profile, FETCH_ALLOWANCE);
+	AUTO_ARRAY struct hot_location *wanted = find_wanted(profile, name);
+	AUTO_ARRAY struct hot_location *at_hand = NULL;
 
-	save(profile, binaries, candidates, FETCH_ALLOWANCE);
+	array_for_each(hot, wanted) {
+		uint32_t object = profile->locations[hot->location].object;
+
+		hot->binary = binaries ? binaries[object] : NULL;
+		if (!hot->binary && reopener)
+			hot->binary = reopener_get(reopener, object);
+		if (hot->binary)
+			arrput(at_hand, *hot);
+	}
+	code_saver_offer(saver, at_hand);
+	code_saver_finish(saver);
+	profile_drop_index(profile);
 }
 
 void code_fetch(struct profile *profile, const struct object_search *search, const char *name)
 {
-	AUTO_FREE struct object **binaries = xcalloc(arrlenu(profile->objects), sizeof(*binaries));
-	AUTO(reopener) *reopener = reopener_new(profile, search);
-	AUTO_ARRAY struct candidate *candidates = find_wanted(profile, name);
-
-	array_for_each(candidate, candidates)
-		binaries[candidate->object] = reopener_get(reopener, candidate->object);
-	save(profile, binaries, candidates, FETCH_ALLOWANCE);
-	profile_drop_index(profile);
+	code_fetch_from(profile, NULL, search, name);
 }

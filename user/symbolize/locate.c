@@ -24,6 +24,24 @@ struct profile_object locate_object(struct profile *profile, struct object *bina
 	};
 }
 
+struct object **locate_open_binaries(struct profile *profile, const struct object_set *set)
+{
+	struct object **binaries = xcalloc(arrlenu(profile->objects), sizeof(struct object *));
+
+	for (uint32_t index = 0; index < object_set_count(set); index++) {
+		struct object *binary = object_set_at(set, index);
+
+		if (!binary)
+			continue;
+
+		struct profile_object row = locate_object(profile, binary);
+		uint32_t id = profile_find_object(profile, &row);
+		if (id != NO_ID)
+			binaries[id] = binary;
+	}
+	return binaries;
+}
+
 static uint32_t name_by_address(struct profile *profile, struct object *binary, uint64_t start)
 {
 	const struct object_info *info = object_info(binary);

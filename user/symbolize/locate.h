@@ -1,7 +1,7 @@
 /* Turns what a binary says of itself and of an address into rows of a profile. */
 #pragma once
 
-#include "binary/object.h"
+#include "binary/object_set.h"
 #include "profile/profile.h"
 
 /* An address, as far as symbols describe it. */
@@ -12,6 +12,9 @@ struct place {
 };
 
 struct profile_object locate_object(struct profile *profile, struct object *binary);
+
+/* For each of the profile's objects, its binary if the set has that open, or NULL. To be freed. */
+struct object **locate_open_binaries(struct profile *profile, const struct object_set *set);
 
 /* `object` is the binary's row in the profile. */
 struct place locate_symbol(struct profile *profile, uint32_t object, struct object *binary,
