@@ -40,7 +40,7 @@ static void read_bindings(struct reader *in, struct made_types *made)
 		binding.end = binding.start + reader_u8(in);
 		binding.offset = reader_u8(in) - 128;
 		binding.type = read_id(in);
-		binding.reg = place & 0x80 ? BINDING_CFA : place % CPU_REG_COUNT;
+		binding.reg = place & 0x80 ? BINDING_CFA : place % REG_SLOTS;
 		binding.is_in_memory = place & 0x40;
 		arrput(made->bindings, binding);
 	}

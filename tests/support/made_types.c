@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "binary/object_set.h"
+#include "binary/x86/x86_data_step.h"
 
 static void read_type(void *self, uint64_t key, struct type *out)
 {
@@ -75,5 +76,5 @@ void made_types_add_member(struct made_types *made, uint32_t parent, const char 
 
 struct data_code *made_code(const void *bytes, size_t size)
 {
-	return data_code_new(&(struct symbol){ "made", MADE_CODE_ADDR, size }, bytes);
+	return data_code_new(&x86_64_data, &(struct symbol){ "made", MADE_CODE_ADDR, size }, bytes);
 }

@@ -8,6 +8,7 @@
 
 #include "base/array.h"
 #include "binary/data/data_value.h"
+#include "binary/x86/x86.h"
 #include "tests/support/made_types.h"
 
 enum {
@@ -161,8 +162,9 @@ static void jumps_go_as_their_conditions_say(void **state UNUSED)
 		for (uint8_t condition = 0; condition < 16; condition++) {
 			AUTO(data_code) *code = made_code((uint8_t[]){ 0x70 + condition, 0 }, 2);
 
-			assert_int_equal(x86_step_may_go(code->steps, x86_jump_flags(&cpu), true),
-					 holds[condition / 2] != condition % 2);
+			assert_int_equal(
+				code->arch->may_go(code->steps, code->arch->jump_flags(&cpu), true),
+				holds[condition / 2] != condition % 2);
 		}
 	}
 }

@@ -86,7 +86,7 @@ static void code_does_not_tell_where_the_kernel_is(void **state UNUSED)
 	};
 	/* clang-format on */
 
-	x86_kernel_hide_addresses(code, sizeof(code), TEXT, TEXT);
+	x86_64_kernel.hide_addresses(code, sizeof(code), TEXT, TEXT);
 	assert_memory_equal(code, hidden, sizeof(code));
 }
 

@@ -43,6 +43,14 @@ struct instruction_outline {
 	uint8_t length;
 };
 
+/* An instruction as it stays across builds: without addresses, registers or stack offsets. */
+struct instruction_shape {
+	uint32_t hash;
+	uint8_t length;
+	bool is_padding;
+	bool may_miss; /* the cache, since it touches more than the stack or a scalar global */
+};
+
 /* A register that has none of the slots of struct cpu_state stands for one of these. */
 enum {
 	SLOT_NONE = REG_SLOTS,
@@ -65,15 +73,25 @@ struct arch {
 	uint16_t machine;	   /* ELF's e_machine */
 	const char *uname_pattern; /* fits what `uname -m` prints there, as fnmatch() sees it */
 	uint8_t word_size;	   /* of the stack and the registers, in bytes */
+	const struct arch *other_width; /* the 32-bit or 64-bit mode of the same CPUs, or NULL */
 
 	struct register_map dwarf_regs, perf_regs;
 	uint64_t perf_regs_to_copy; /* the sample_regs_user to ask for with a copy of the stack */
 
-	/* False if `addr` is outside the code, or no valid instruction starts there. */
+	/* These yield false if `addr` is outside the code, or no valid instruction starts there. */
 	bool (*decode)(const struct code_span *code, uint64_t addr,
 		       struct instruction_outline *out);
+	/* As a disassembler prints it, but a direct jump or call is printed without its target. */
+	bool (*format)(const struct code_span *code, uint64_t addr, char *text, size_t size);
+	/* Numbers a little above `load_base` are taken for addresses, unless that is 0. */
+	bool (*shape)(const struct code_span *code, uint64_t addr, uint64_t load_base,
+		      struct instruction_shape *out);
 
-	const struct arch_unwind *unwind; /* see unwind/unwind_arch.h */
+	/* Each of these parts is declared beside the code that uses it. */
+	const struct arch_unwind *unwind;   /* unwind/unwind_arch.h */
+	const struct arch_linking *linking; /* elf/elf_plt.h */
+	const struct arch_data *data;	    /* data/data_step.h; NULL if data is not traced */
+	const struct arch_kernel *kernel;   /* kernel/kernel_arch.h; ask only arch_host() */
 
 	/* The model of the CPU that runs this program, to be freed. Ask only arch_host(). */
 	char *(*cpu_name)(void);

@@ -5,16 +5,16 @@
 #include "binary/demangle.h"
 #include "binary/dwarf/debug_info.h"
 #include "binary/dwarf/dwarf_view.h"
+#include "binary/elf/elf_plt.h"
 #include "binary/elf/elf_symbols.h"
 #include "binary/go_table.h"
 #include "binary/unwind/unwind_compiler.h"
-#include "binary/x86/x86_plt.h"
 
 /* Each is read once, when first needed. */
 enum elf_part {
 	PART_DEBUG_FILE = 1,
 	PART_SYMBOLS = 2,
-	PART_STUBS = 4,
+	PART_PLT = 4,
 	PART_GO = 8,
 	PART_UNWIND = 16,
 	PART_SOURCE = 32,
@@ -33,8 +33,8 @@ struct elf_object {
 	unsigned parts_read;
 
 	struct elf_file *debug_file, *embedded_file;
-	struct symbol_table functions, stubs;
-	struct address_range *stub_ranges;
+	struct symbol_table functions;
+	struct elf_plt *plt;
 	struct go_table *go;
 	struct unwind_compiler *unwind;
 	struct unwind_piece *pieces; /* one for each piece of the file's code */
@@ -45,6 +45,7 @@ struct elf_object {
 	/* Copies, which stay right when a file is overwritten. */
 	struct intern *names;
 	struct idmap name_by_start;
+	struct idmap checked_size_by_start; /* of functions that unwind data has bounded */
 };
 
 static bool begin_part(struct elf_object *object, enum elf_part part)
@@ -85,24 +86,22 @@ static void read_symbols(struct elf_object *object)
 		elf_symbols_add(table, object->embedded_file, SHT_SYMTAB);
 	}
 	symbol_table_seal(table);
-	if (!object->stub_ranges)
-		object->stub_ranges = x86_plt_ranges(object->file);
 	if (!is_intact(object))
 		symbol_table_clear(table);
 }
 
-static const struct symbol_table *table_for(struct elf_object *object, uint64_t addr)
+static const struct symbol_table *functions(struct elf_object *object)
 {
 	if (begin_part(object, PART_SYMBOLS) && is_intact(object))
 		read_symbols(object);
-	array_for_each(range, object->stub_ranges) {
-		if (!address_range_holds(*range, addr))
-			continue;
-		if (begin_part(object, PART_STUBS) && is_intact(object))
-			object->stubs = x86_plt_stubs(object->file, &object->functions);
-		return &object->stubs;
-	}
 	return &object->functions;
+}
+
+static struct elf_plt *plt(struct elf_object *object)
+{
+	if (begin_part(object, PART_PLT) && is_intact(object))
+		object->plt = elf_plt_new(object->file);
+	return object->plt;
 }
 
 static const struct go_table *go_table(struct elf_object *object)
@@ -135,8 +134,7 @@ static struct unwind_compiler *unwind_compiler(struct elf_object *object)
 static void compile_piece(struct elf_object *object, uint64_t addr, struct unwind_piece *piece)
 {
 	piece->is_compiled = true;
-	if (is_intact(object))
-		piece->table = unwind_compiler_piece(object->unwind, addr);
+	piece->table = unwind_compiler_piece(object->unwind, addr);
 	if (!is_intact(object))
 		unwind_table_free(TAKE(piece->table));
 }
@@ -189,11 +187,14 @@ static bool find_unwind_bounds(struct elf_object *object, uint64_t addr, struct 
 {
 	struct address_range bounds;
 
-	if (!unwind_compiler(object) || !unwind_compiler_function(object->unwind, addr, &bounds) ||
-	    !is_intact(object))
+	if (!unwind_compiler(object) || !unwind_compiler_function(object->unwind, addr, &bounds))
 		return false;
 	*out = (struct symbol){ NULL, bounds.start, bounds.end - bounds.start };
-	return true;
+
+	uint32_t *size = idmap_slot(&object->checked_size_by_start, out->start);
+	if (*size == NO_ID && is_intact(object))
+		*size = out->size;
+	return *size == out->size;
 }
 
 /* Stripped functions may lie between a symbol without a size and the next. Unwind data tells. */
@@ -208,6 +209,27 @@ static bool bound_unsized(struct elf_object *object, uint64_t addr, struct symbo
 	return !find_unwind_bounds(object, addr, &bounds);
 }
 
+static bool find_stub(struct elf_object *object, uint64_t addr, struct symbol *out)
+{
+	struct raw_symbol stub;
+
+	if (!elf_plt_find(object->plt, functions(object), addr, &stub))
+		return false;
+	*out = (struct symbol){ stub.name, stub.start, stub.size };
+	return settle_name(object, out, NAMING_STUB);
+}
+
+static bool find_function(struct elf_object *object, uint64_t addr, struct symbol *out)
+{
+	const struct raw_symbol *raw = symbol_table_find(functions(object), addr);
+
+	if (!raw)
+		return false;
+	*out = (struct symbol){ raw->name, raw->start, raw->size };
+	return (!raw->is_unsized || bound_unsized(object, addr, out)) &&
+	       settle_name(object, out, NAMING_LINKER);
+}
+
 static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
 {
 	struct elf_object *object = self;
@@ -216,15 +238,9 @@ static bool find_symbol(void *self, uint64_t addr, struct symbol *out)
 	if (go_table(object) && go_table_symbol(object->go, addr, out) && out->name)
 		return settle_name(object, out, NAMING_PLAIN);
 
-	const struct symbol_table *table = table_for(object, addr);
-	const struct raw_symbol *raw = symbol_table_find(table, addr);
-	if (raw) {
-		*out = (struct symbol){ raw->name, raw->start, raw->size };
-		if ((!raw->is_unsized || bound_unsized(object, addr, out)) &&
-		    settle_name(object, out, table == &object->stubs ? NAMING_STUB : NAMING_LINKER))
-			return true;
-	}
-	return find_unwind_bounds(object, addr, out);
+	bool is_named = elf_plt_holds(plt(object), addr) ? find_stub(object, addr, out)
+							 : find_function(object, addr, out);
+	return is_named || find_unwind_bounds(object, addr, out);
 }
 
 /* `part` is PART_SOURCE, or PART_DATA, which includes it. */
@@ -318,9 +334,8 @@ static void finish(void *self)
 	if (!object->debug_file)
 		return;
 	symbol_table_clear(&object->functions);
-	symbol_table_clear(&object->stubs);
 	idmap_clear(&object->name_by_start);
-	object->parts_read &= ~(PART_SYMBOLS | PART_STUBS | PART_SOURCE | PART_DATA);
+	object->parts_read &= ~(PART_SYMBOLS | PART_SOURCE | PART_DATA);
 }
 
 static void release(void *self)
@@ -328,8 +343,7 @@ static void release(void *self)
 	struct elf_object *object = self;
 
 	symbol_table_clear(&object->functions);
-	symbol_table_clear(&object->stubs);
-	arrfree(object->stub_ranges);
+	elf_plt_free(object->plt);
 	dwarf_preload_discard(object->preload);
 	debug_info_free(object->debug_info);
 	for (uint64_t i = 0; i < object->piece_count; i++)
@@ -341,6 +355,7 @@ static void release(void *self)
 	elf_file_free(object->embedded_file);
 	intern_free(object->names);
 	idmap_clear(&object->name_by_start);
+	idmap_clear(&object->checked_size_by_start);
 	free(object);
 }
 

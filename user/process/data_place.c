@@ -7,7 +7,7 @@
 #define MAX_STACK_BYTES (UINT64_C(8) << 20) /* the usual limit */
 
 enum {
-	RED_ZONE_BYTES = 128,
+	RED_ZONE_BYTES = 128,	   /* the most that any architecture uses below the stack pointer */
 	THREAD_BLOCK_BYTES = 4096, /* about what a C library keeps on each side of the pointer */
 	MAX_MAPPINGS_TRIED = 256,
 };

@@ -3,6 +3,7 @@
 
 #include <linux/perf_event.h>
 
+#include "binary/arch.h"
 #include "profile/profile.h"
 
 struct instruction {
@@ -16,6 +17,10 @@ struct instruction {
 /* The saved code around an address; NULL if there is none, or it is a machine's we cannot read. */
 const struct code *instruction_code_at(const struct profile *profile, uint32_t object,
 				       uint64_t addr);
+
+/* The code's architecture, or NULL if it is one that we cannot read, and its bytes to decode. */
+const struct arch *instruction_set_of(const struct profile *profile, const struct code *code,
+				      struct code_span *span);
 
 /* A byte that starts no valid instruction yields one of length 1 that does not go on. */
 struct instruction instruction_at(const struct profile *profile, const struct code *code,

@@ -10,9 +10,9 @@
 #include "base/intern.h"
 #include "binary/data/data_code.h"
 #include "binary/data/type_source.h"
+#include "binary/kernel/kernel_arch.h"
 #include "binary/object_set.h"
 #include "binary/range_map.h"
-#include "binary/x86/x86_kernel.h"
 
 enum {
 	WORD_BYTES = 8,
@@ -39,6 +39,11 @@ struct btf_source {
 	bool has_per_cpu_base;
 	uint64_t per_cpu_base; /* as the kernel was linked */
 };
+
+static uint64_t linked_text_addr(void)
+{
+	return arch_host()->kernel->linked_text_addr;
+}
 
 static uint32_t type_of(struct btf_source *source, uint32_t id)
 {
@@ -145,14 +150,15 @@ static bool find_bindings(void *self, const struct symbol *function, struct bind
 {
 	struct btf_source *source = self;
 	const struct btf_type *prototype = prototype_of(source, function->name);
+	const struct arch_data *arch = arch_host()->data;
 	size_t used = 0;
 
 	if (!prototype || size_of(source, type_of(source, prototype->type)) > 2 * WORD_BYTES)
 		return true;
-	for (unsigned i = 0; i < btf_vlen(prototype) && used < ARRAY_SIZE(x86_argument_regs); i++) {
+	for (unsigned i = 0; i < btf_vlen(prototype) && used < arch->argument_reg_count; i++) {
 		uint32_t type = type_of(source, btf_params(prototype)[i].type);
 		struct binding binding = { function->start, function->start, .type = type,
-					   .reg = x86_argument_regs[used] };
+					   .reg = arch->argument_regs[used] };
 
 		if (size_of(source, type) > 2 * WORD_BYTES)
 			continue;
@@ -177,7 +183,7 @@ static uint32_t find_return_type(void *self, uint64_t addr)
 static bool find_variable(void *self, enum space space, uint64_t addr, struct variable *out)
 {
 	struct btf_source *source = self;
-	uint64_t linked = space == SPACE_IMAGE ? addr + LINKED_TEXT_ADDR : addr;
+	uint64_t linked = space == SPACE_IMAGE ? addr + linked_text_addr() : addr;
 	uint64_t offset = linked - source->per_cpu_base;
 
 	/* Before Linux 6.15 the base is 0, where a small number is likelier a member's offset. */
@@ -263,7 +269,7 @@ static void find_per_cpu_base(struct btf_source *source)
 		if (!step->touches_data || !step->memory.is_per_thread)
 			continue;
 		source->per_cpu_base = step->memory.displacement - current->offset +
-				       (step->memory.base == REG_IMAGE ? LINKED_TEXT_ADDR : 0);
+				       (step->memory.base == REG_IMAGE ? linked_text_addr() : 0);
 		source->has_per_cpu_base = source->per_cpu_base % FIRST_PAGE_BYTES == 0;
 		return;
 	}

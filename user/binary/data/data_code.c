@@ -1,7 +1,5 @@
 #include "binary/data/data_code.h"
 
-#include <elf.h>
-
 #include "base/array.h"
 
 enum {
@@ -48,29 +46,31 @@ static void link_steps(struct data_code *code)
 	}
 }
 
-struct data_code *data_code_new(const struct symbol *symbol, const uint8_t *bytes)
+struct data_code *data_code_new(const struct arch_data *arch, const struct symbol *symbol,
+				const uint8_t *bytes)
 {
-	struct x86_code text = { bytes, symbol->size, symbol->start, false };
+	struct code_span text = { bytes, symbol->size, symbol->start };
 	struct data_code *code = NEW(struct data_code);
 
+	code->arch = arch;
 	code->symbol = *symbol;
 	for (uint64_t offset = 0; offset < symbol->size;)
-		offset +=
-			x86_step_decode(&text, symbol->start + offset, arraddnptr(code->steps, 1));
+		offset += arch->decode_step(&text, symbol->start + offset,
+					    arraddnptr(code->steps, 1));
 	link_steps(code);
 	return code;
 }
 
 struct data_code *data_code_read(struct object *object, const struct symbol *symbol)
 {
+	const struct arch *arch = arch_for(object_info(object)->machine);
 	size_t size;
 
-	if (object_info(object)->machine != EM_X86_64 || object_info(object)->is_32_bit ||
-	    symbol->size > MAX_CODE_BYTES)
+	if (!arch || !arch->data || object_info(object)->is_32_bit || symbol->size > MAX_CODE_BYTES)
 		return NULL;
 
 	const uint8_t *bytes = object_bytes(object, symbol->start, &size);
-	return bytes && size >= symbol->size ? data_code_new(symbol, bytes) : NULL;
+	return bytes && size >= symbol->size ? data_code_new(arch->data, symbol, bytes) : NULL;
 }
 
 void data_code_free(struct data_code *code)
@@ -98,9 +98,13 @@ static void consider(const struct data_code *code, uint32_t last, struct suspect
 		out->has_others = true;
 }
 
-static bool may_have_gone(const struct data_step *step, const uint16_t *flags, bool is_taken)
+static bool may_have_gone(const struct data_code *code, uint32_t index, const uint16_t *flags,
+			  bool is_taken)
 {
-	return !flags || step->flow != FLOW_CONDITIONAL || x86_step_may_go(step, *flags, is_taken);
+	const struct data_step *step = &code->steps[index];
+
+	return !flags || step->flow != FLOW_CONDITIONAL ||
+	       code->arch->may_go(step, *flags, is_taken);
 }
 
 struct suspects data_code_suspects(const struct data_code *code, uint32_t sampled,
@@ -111,11 +115,11 @@ struct suspects data_code_suspects(const struct data_code *code, uint32_t sample
 
 	if (code->steps[sampled].is_repeated && code->steps[sampled].touches_data)
 		return (struct suspects){ { sampled }, 1, false };
-	if (links->follows_on && may_have_gone(&code->steps[sampled - 1], flags, false))
+	if (links->follows_on && may_have_gone(code, sampled - 1, flags, false))
 		consider(code, sampled - 1, &found);
 	for (uint32_t jump = links->last_jumper; jump != NO_ID;
 	     jump = code->links[jump].prior_jumper)
-		if (may_have_gone(&code->steps[jump], flags, true))
+		if (may_have_gone(code, jump, flags, true))
 			consider(code, jump, &found);
 	return found;
 }

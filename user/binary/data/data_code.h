@@ -18,15 +18,17 @@ struct step_links {
 };
 
 struct data_code {
+	const struct arch_data *arch;
 	struct symbol symbol;
 	struct data_step *steps;  /* growable array */
 	struct step_links *links; /* for each step */
 };
 
 /* `bytes` holds symbol->size of them. */
-struct data_code *data_code_new(const struct symbol *symbol, const uint8_t *bytes);
+struct data_code *data_code_new(const struct arch_data *arch, const struct symbol *symbol,
+				const uint8_t *bytes);
 
-/* NULL if the code is not at hand, is not x86-64, or is over a mebibyte long. */
+/* NULL if the code is not at hand, is over a mebibyte long, or is of a kind that is not traced. */
 struct data_code *data_code_read(struct object *object, const struct symbol *symbol);
 
 void data_code_free(struct data_code *code);
@@ -44,7 +46,7 @@ struct suspects {
 
 /*
  * An interrupt waits for the instruction in progress, so its sample names the one after. `flags`,
- * from x86_jump_flags() or NULL, rules out jumps that would have gone the other way.
+ * from the architecture's jump_flags() or NULL, rules out jumps that would have gone the other way.
  */
 struct suspects data_code_suspects(const struct data_code *code, uint32_t sampled,
 				   const uint16_t *flags);

@@ -2,7 +2,7 @@
 
 #include "base/array.h"
 #include "binary/data/data_flow.h"
-#include "binary/x86/x86_kernel.h"
+#include "binary/kernel/kernel_arch.h"
 
 enum {
 	WHOLE_STEP_BYTES = 16 /* an offset is a multiple of a size up to this all too easily */
@@ -89,7 +89,7 @@ static struct suspects suspects_of(const struct data_code *code, uint32_t step, 
 
 static bool still_holds(const struct data_step *step, uint8_t reg, bool has_run)
 {
-	return reg == REG_NONE || (reg < CPU_REG_COUNT && !(has_run && (step->written >> reg & 1)));
+	return reg == REG_NONE || (reg < REG_SLOTS && !(has_run && (step->written >> reg & 1)));
 }
 
 static uint64_t magnitude(uint64_t value)
@@ -107,7 +107,8 @@ uint64_t data_finder_read_registers(struct data_finder *finder, uint64_t addr, b
 	if (!function)
 		return 0;
 	if (function->code->links[sampled].last_jumper != NO_ID)
-		*out = (struct register_clue){ .flags = x86_jump_flags(state), .has_flags = true };
+		*out = (struct register_clue){ .flags = function->code->arch->jump_flags(state),
+					       .has_flags = true };
 
 	struct suspects suspects = suspects_of(function->code, sampled, is_precise, out);
 	if (suspects.count != 1 || suspects.has_others)
@@ -162,7 +163,7 @@ static bool fills_page(const struct data_context *context, const struct data_cod
 		       const struct data_step *step)
 {
 	return object_info(context->object)->kind == OBJECT_KERNEL && step->is_repeated &&
-	       step->is_store && x86_kernel_fills_pages(code->symbol.name);
+	       step->is_store && arch_host()->kernel->fills_pages(code->symbol.name);
 }
 
 static struct data_answer explain_step(struct data_finder *finder, struct known_function *function,
@@ -188,7 +189,7 @@ static struct data_answer explain_step(struct data_finder *finder, struct known_
 	if (answer.datum.outcome == DATA_UNTYPED_POINTER &&
 	    fills_page(context, function->code, step)) {
 		answer.datum.spot.type =
-			type_made_up(context->source.types, "[whole page]", KERNEL_PAGE_BYTES);
+			type_made_up(context->source.types, "[whole page]", getpagesize());
 		answer.datum.outcome = DATA_RESOLVED;
 	}
 	return answer;

@@ -5,7 +5,6 @@
 #include "binary/unwind/unwind_table.h"
 
 enum {
-	RETURN_ADDRESS_BYTES = 8,
 	MAX_VISITS = 64, /* to a block, before nothing is taken to be known there */
 };
 
@@ -28,7 +27,7 @@ struct data_flow_graph {
 	struct data_machine machine;
 	const struct data_code *code;
 	struct binding *locals;
-	struct seed (*seeds)[CPU_REG_COUNT]; /* for each step */
+	struct seed (*seeds)[REG_SLOTS]; /* for each step */
 	struct data_block *blocks;
 	uint32_t *block_of;	     /* for each step */
 	uint32_t *orphans;	     /* blocks that no direct path leads to */
@@ -92,7 +91,7 @@ static void take_bindings(struct data_flow_graph *flow, const struct binding *bi
 {
 	flow->seeds = xcalloc(arrlenu(flow->code->steps), sizeof(*flow->seeds));
 	array_for_each(binding, bindings) {
-		bool is_frame = binding->reg == BINDING_CFA || binding->reg == CPU_SP;
+		bool is_frame = binding->reg == BINDING_CFA || binding->reg == ROLE_SP;
 
 		if (binding->is_in_memory)
 			arrput(flow->locals, *binding);
@@ -108,7 +107,7 @@ static void apply_seeds(const struct data_flow_graph *flow, uint32_t step, struc
 {
 	struct type_table *types = flow->machine.context->source.types;
 
-	for (size_t reg = 0; reg < CPU_REG_COUNT; reg++) {
+	for (size_t reg = 0; reg < REG_SLOTS; reg++) {
 		struct seed seed = flow->seeds[step][reg];
 
 		if (seed.pointee || seed.declared)
@@ -144,7 +143,7 @@ static void find_blocks(struct data_flow_graph *flow)
 			arrput(flow->blocks, ((struct data_block){ .first = i }));
 		flow->block_of[i] = arrlenu(flow->blocks) - 1;
 		flow->has_frame |=
-			code->steps[i].written >> CPU_SP & 1 && code->steps[i].flow == FLOW_NEXT;
+			code->steps[i].written >> ROLE_SP & 1 && code->steps[i].flow == FLOW_NEXT;
 	}
 }
 
@@ -173,10 +172,10 @@ static void reach(struct data_flow_graph *flow, uint32_t index, const struct dat
 /* A switch may go to any code that nothing else leads to. A jump with no frame left is a call. */
 static void reach_orphans(struct data_flow_graph *flow, const struct data_state *state)
 {
-	const struct value *sp = &state->regs[CPU_SP];
+	const struct value *sp = &state->regs[ROLE_SP];
 
 	if (flow->has_frame && value_is_exact(sp, SPACE_FRAME) &&
-	    sp->number.offset == -RETURN_ADDRESS_BYTES)
+	    sp->number.offset == -flow->code->arch->entry_depth)
 		return;
 	if (!merge(flow, &flow->switched, state))
 		return;
@@ -232,7 +231,7 @@ static void run_paths(struct data_flow_graph *flow)
 	if (!flow->blocks)
 		return;
 	data_state_reset(&start);
-	start.regs[CPU_SP] = value_at(SPACE_FRAME, -RETURN_ADDRESS_BYTES);
+	start.regs[ROLE_SP] = value_at(SPACE_FRAME, -flow->code->arch->entry_depth);
 	reach(flow, 0, &start);
 	settle(flow);
 
@@ -251,7 +250,7 @@ struct touched *data_flow_run(const struct data_context *context, const struct d
 		return NULL;
 
 	struct data_flow_graph flow = {
-		.machine.context = context,
+		.machine = { .arch = code->arch, .context = context },
 		.code = code,
 		.touched = xcalloc(arrlenu(code->steps), sizeof(struct touched)),
 	};

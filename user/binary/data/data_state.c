@@ -84,7 +84,7 @@ bool data_state_meet(const struct data_machine *machine, struct data_state *stat
 {
 	bool has_changed = false;
 
-	for (size_t reg = 0; reg < CPU_REG_COUNT; reg++)
+	for (size_t reg = 0; reg < REG_SLOTS; reg++)
 		has_changed |= meet_into(machine, &state->regs[reg], other->regs[reg]);
 	for (uint32_t i = state->slot_count; i--;) {
 		struct slot *slot = &state->slots[i];
@@ -188,7 +188,7 @@ static struct datum find_in_frame(const struct data_machine *machine,
 
 	if (find_local(machine, state, step, addr->number, &datum.spot))
 		return datum;
-	if (step->action == DO_STORE && step->source < CPU_REG_COUNT)
+	if (step->action == DO_STORE && step->source < REG_SLOTS)
 		held = &state->regs[step->source];
 	else if (step->action != DO_STORE)
 		held = find_slot(state, addr->number.offset);
@@ -258,7 +258,7 @@ static struct value call_result(const struct data_machine *machine, const struct
 				const struct data_step *step)
 {
 	const struct data_context *context = machine->context;
-	const struct value *argument = &state->regs[x86_argument_regs[0]];
+	const struct value *argument = &state->regs[machine->arch->argument_regs[0]];
 	const struct got_slot *slot = value_is_exact(argument, SPACE_IMAGE)
 					      ? got_find(&context->got, argument->number.offset)
 					      : NULL;
@@ -299,8 +299,8 @@ static struct value result_of(const struct data_machine *machine, const struct d
 static void run_stack_step(struct data_state *state, const struct data_step *step,
 			   struct value source)
 {
-	struct value *sp = &state->regs[CPU_SP];
-	uint8_t dest = step->action == DO_LEAVE ? CPU_BP : step->dest;
+	struct value *sp = &state->regs[ROLE_SP];
+	uint8_t dest = step->action == DO_LEAVE ? ROLE_FP : step->dest;
 
 	if (step->action == DO_PUSH) {
 		*sp = value_add(*sp, value_at(SPACE_NONE, -WORD_BYTES));
@@ -308,7 +308,7 @@ static void run_stack_step(struct data_state *state, const struct data_step *ste
 		return;
 	}
 	if (step->action == DO_LEAVE)
-		*sp = state->regs[CPU_BP];
+		*sp = state->regs[ROLE_FP];
 	*sp = value_add(*sp, value_at(SPACE_NONE, WORD_BYTES));
 	state->regs[dest] = UNKNOWN_VALUE;
 }
@@ -319,9 +319,9 @@ static void run_register_step(const struct data_machine *machine, struct data_st
 	bool is_call = step->action == DO_CALL;
 	struct value result = is_call ? call_result(machine, state, step)
 				      : result_of(machine, state, step, source);
-	uint8_t dest = is_call ? RESULT_REG : step->dest;
+	uint8_t dest = is_call ? ROLE_RESULT : step->dest;
 
-	for (size_t reg = 0; reg < CPU_REG_COUNT; reg++)
+	for (size_t reg = 0; reg < REG_SLOTS; reg++)
 		if (step->written >> reg & 1)
 			state->regs[reg] = reg != dest	     ? UNKNOWN_VALUE
 					   : step->is_narrow ? value_narrow(result)
@@ -350,9 +350,9 @@ static void name_unknowns(struct data_state *state, const struct data_step *step
 			   step->action == DO_ADDRESS ? step->memory.index : REG_NONE };
 
 	for (size_t i = 0; i < ARRAY_SIZE(regs); i++)
-		if (regs[i] < CPU_REG_COUNT)
+		if (regs[i] < REG_SLOTS)
 			value_name_unknown(&state->regs[regs[i]],
-					   (step->addr * CPU_REG_COUNT + regs[i]) * 2 + 1);
+					   (step->addr * REG_SLOTS + regs[i]) * 2 + 1);
 }
 
 void data_state_step(const struct data_machine *machine, struct data_state *state,

@@ -22,6 +22,7 @@ struct data_state {
 
 /* What running a function's steps needs. */
 struct data_machine {
+	const struct arch_data *arch;
 	const struct data_context *context;
 	const struct binding *locals; /* growable array of the bindings that are in memory */
 };

@@ -22,7 +22,7 @@ struct binding {
 	uint64_t start, end; /* if they are equal, it holds on arriving there from above */
 	int64_t offset;
 	uint32_t type;
-	uint8_t reg;	   /* enum cpu_reg */
+	uint8_t reg;	   /* its slot */
 	bool is_in_memory; /* `reg + offset` is its address; else that is its value */
 };
 

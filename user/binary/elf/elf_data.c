@@ -1,8 +1,9 @@
 #include "binary/elf/elf_data.h"
 
 #include "base/array.h"
+#include "binary/elf/elf_plt.h"
+#include "binary/kernel/kernel_arch.h"
 #include "binary/object_private.h"
-#include "binary/x86/x86_kernel.h"
 
 static const GElf_Phdr *segments_of(const struct object *object)
 {
@@ -37,8 +38,10 @@ bool elf_data_holds(const struct object *object, uint64_t addr)
 bool elf_data_absolute(const struct object *object, uint64_t number, uint64_t *addr)
 {
 	if (object->info.kind == OBJECT_KERNEL) {
-		*addr = number - LINKED_TEXT_ADDR;
-		return *addr < MAX_IMAGE_BYTES;
+		const struct arch_kernel *kernel = arch_host()->kernel;
+
+		*addr = number - kernel->linked_text_addr;
+		return *addr < kernel->max_image_bytes;
 	}
 	*addr = number;
 	return is_fixed(object) && elf_data_holds(object, number);
@@ -73,7 +76,8 @@ static uint64_t second_argument(const struct elf_file *file, uint64_t slot_addr)
 	return reader_u64(&in);
 }
 
-static void read_relocation(struct got *got, const struct elf_file *file, const Elf64_Rela *entry,
+static void read_relocation(struct got *got, const struct elf_file *file,
+			    const struct arch_linking *linking, const Elf64_Rela *entry,
 			    const struct elf_section *symbols)
 {
 	struct reader in = reader_of(symbols->bytes, symbols->header.sh_size);
@@ -85,18 +89,14 @@ static void read_relocation(struct got *got, const struct elf_file *file, const 
 		memcpy(&symbol, in.at, sizeof(symbol));
 
 	struct got_slot slot = { SPACE_BLOCK, false, symbol.st_value + entry->r_addend };
-	switch (ELF64_R_TYPE(entry->r_info)) {
-	case R_X86_64_GLOB_DAT:
-	case R_X86_64_JUMP_SLOT:
+	uint32_t type = ELF64_R_TYPE(entry->r_info);
+
+	if (type == linking->data_slot || type == linking->function_slot) {
 		slot.space = SPACE_IMAGE;
-		break;
-	case R_X86_64_TPOFF64:
-		break;
-	case R_X86_64_DTPMOD64:
+	} else if (type == linking->thread_module_slot) {
 		slot.is_argument = true;
 		slot.addr = number ? symbol.st_value : second_argument(file, entry->r_offset);
-		break;
-	default:
+	} else if (type != linking->thread_offset_slot) {
 		return;
 	}
 	if (number && symbol.st_shndx == SHN_UNDEF)
@@ -107,9 +107,10 @@ static void read_relocation(struct got *got, const struct elf_file *file, const 
 void got_read(struct got *got, const struct object *object)
 {
 	const struct elf_file *file = object->body.file;
+	const struct arch *arch = arch_for(object->info.machine);
 
 	for (struct elf_section section = { 0 }, symbols;
-	     file && elf_file_next_section(file, &section);) {
+	     file && arch && elf_file_next_section(file, &section);) {
 		struct reader in = reader_of(section.bytes, section.header.sh_size);
 		Elf64_Rela entry;
 
@@ -118,7 +119,7 @@ void got_read(struct got *got, const struct object *object)
 			continue;
 		while (reader_left(&in) >= sizeof(entry)) {
 			memcpy(&entry, reader_bytes(&in, sizeof(entry)), sizeof(entry));
-			read_relocation(got, file, &entry, &symbols);
+			read_relocation(got, file, arch->linking, &entry, &symbols);
 		}
 	}
 }

@@ -59,6 +59,23 @@ struct elf_extent elf_layout_at(const struct elf_layout *layout, uint64_t addr, 
 	return (struct elf_extent){ 0 };
 }
 
+bool elf_layout_next_dynamic(const struct elf_layout *layout, struct reader *in, GElf_Dyn *out)
+{
+	out->d_tag = (int64_t)reader_uint(in, layout->word_size);
+	out->d_un.d_val = reader_uint(in, layout->word_size);
+	return out->d_tag != DT_NULL;
+}
+
+uint64_t elf_layout_dynamic_value(const struct elf_layout *layout, int64_t tag)
+{
+	struct reader in = elf_extent_reader(elf_layout_segment(layout, PT_DYNAMIC), 0);
+
+	for (GElf_Dyn entry; elf_layout_next_dynamic(layout, &in, &entry);)
+		if (entry.d_tag == tag)
+			return entry.d_un.d_val;
+	return 0;
+}
+
 static struct elf_extent section_contents(Elf_Scn *section, const GElf_Shdr *header,
 					  const char *name)
 {

@@ -54,6 +54,12 @@ struct elf_extent elf_layout_segment(const struct elf_layout *layout, uint32_t t
 /* From `addr` to the end of a loaded segment that has all of `flags`, such as PF_X. */
 struct elf_extent elf_layout_at(const struct elf_layout *layout, uint64_t addr, uint32_t flags);
 
+/* Reads the next entry of the dynamic segment from `in`. False after the last. */
+bool elf_layout_next_dynamic(const struct elf_layout *layout, struct reader *in, GElf_Dyn *out);
+
+/* The value of the dynamic segment's first entry with that tag, or 0. */
+uint64_t elf_layout_dynamic_value(const struct elf_layout *layout, int64_t tag);
+
 /* A section's contents, decompressed if need be. */
 struct elf_extent elf_layout_section(Elf *elf, const char *name);
 

@@ -5,12 +5,12 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/text.h"
+#include "binary/arch.h"
 #include "binary/demangle.h"
 #include "binary/kernel/kallsyms.h"
+#include "binary/kernel/kernel_arch.h"
 #include "binary/kernel/kernel_proper.h"
-#include "binary/mapped_file.h"
 #include "binary/object_set_private.h"
-#include "binary/x86/x86_kernel.h"
 
 /* Reading kallsyms takes tens of milliseconds, so the pause before doing it again doubles. */
 #define FIRST_PAUSE_NS (100 * NS_PER_MS)
@@ -217,7 +217,7 @@ static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 		AUTO_FREE uint8_t *code = xmalloc(function.size);
 		if (!kernel_text_read(object->state->text, runtime_addr, code, function.size))
 			return NULL;
-		x86_kernel_hide_addresses(code, function.size, runtime_addr, kernel_base);
+		arch_host()->kernel->hide_addresses(code, function.size, runtime_addr, kernel_base);
 		*id = intern_bytes(object->copies, code, function.size);
 	}
 
@@ -280,13 +280,6 @@ static struct build_id running_build_id(const char *part_name)
 	return build_id_from_notes(notes, MAX(size, 0));
 }
 
-static uint16_t own_machine(void)
-{
-	AUTO(elf_file) *vdso = mapped_file_own_vdso();
-
-	return vdso ? vdso->layout.header.e_machine : EM_NONE;
-}
-
 static struct object *live_part(struct object_set *set, const struct kernel_part *part)
 {
 	struct object_key key = { .number = part->base, .origin = ORIGIN_LIVE_KERNEL };
@@ -298,7 +291,7 @@ static struct object *live_part(struct object_set *set, const struct kernel_part
 		struct object_body body = body_of(set->kernel, part, true, -1, &id);
 
 		entry->object = object_set_add(set, path, &body);
-		entry->object->info.machine = own_machine();
+		entry->object->info.machine = arch_host()->machine;
 	}
 	return entry->object;
 }
@@ -397,7 +390,7 @@ static struct object *add_recorded(struct object_set *set, const char *path,
 			       cached_fd, id);
 
 	struct object *object = object_set_add(set, module ?: KERNEL_PATH, &body);
-	object->info.machine = is_running ? own_machine() : EM_NONE;
+	object->info.machine = is_running ? arch_host()->machine : EM_NONE;
 	return object;
 }
 

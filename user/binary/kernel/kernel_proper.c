@@ -4,8 +4,9 @@
 
 #include "base/array.h"
 #include "base/intern.h"
+#include "binary/arch.h"
 #include "binary/kernel/kallsyms.h"
-#include "binary/x86/x86_kernel_alias.h"
+#include "binary/kernel/kernel_arch.h"
 
 struct kernel_proper *kernel_proper_new(struct kernel_text *text)
 {
@@ -37,7 +38,7 @@ bool kernel_proper_holds(const struct kernel_proper *proper, uint64_t runtime_ad
 /* Of several names for one address, the kernel gives only the first. */
 static const char *best_name(struct kernel_proper *proper, const char *first, uint64_t start)
 {
-	AUTO_FREE char *alias = x86_kernel_better_alias(first);
+	AUTO_FREE char *alias = arch_host()->kernel->better_alias(first);
 	bool is_alias = alias && kernel_text_addr_of(proper->text, alias) == start;
 
 	return intern_get(proper->names, intern_string(proper->names, is_alias ? alias : first));

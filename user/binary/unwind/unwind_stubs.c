@@ -12,10 +12,8 @@ static bool may_hold_c_library(const struct elf_layout *layout)
 	struct reader in = elf_extent_reader(elf_layout_segment(layout, PT_DYNAMIC), 0);
 	size_t needed_count = 0;
 
-	for (uint64_t tag; (tag = reader_uint(&in, layout->word_size)) != DT_NULL;) {
-		needed_count += tag == DT_NEEDED;
-		reader_uint(&in, layout->word_size);
-	}
+	for (GElf_Dyn entry; elf_layout_next_dynamic(layout, &in, &entry);)
+		needed_count += entry.d_tag == DT_NEEDED;
 	return needed_count <= 1;
 }
 

@@ -1,5 +1,8 @@
 #include "binary/x86/x86.h"
 
+#include <stdio.h>
+#include <string.h>
+
 static enum code_flow flow_of(const ZydisDecodedInstruction *decoded)
 {
 	bool is_direct = decoded->raw.imm[0].is_relative;
@@ -90,6 +93,54 @@ void x86_format(const struct x86_instruction *instruction, char *text, size_t si
 							instruction->decoded.operand_count_visible,
 							text, size, instruction->addr, NULL)))
 		text[0] = '\0';
+}
+
+/* Zydis's names for these differ from the ones that compilers and objdump write. */
+static const char *mnemonic_name(ZydisMnemonic mnemonic)
+{
+	switch (mnemonic) {
+	case ZYDIS_MNEMONIC_JZ:
+		return "je";
+	case ZYDIS_MNEMONIC_JNZ:
+		return "jne";
+	case ZYDIS_MNEMONIC_JNB:
+		return "jae";
+	case ZYDIS_MNEMONIC_JNBE:
+		return "ja";
+	case ZYDIS_MNEMONIC_JNL:
+		return "jge";
+	case ZYDIS_MNEMONIC_JNLE:
+		return "jg";
+	default:
+		return ZydisMnemonicGetString(mnemonic);
+	}
+}
+
+/* Zydis leaves out the star of "call *%rax". */
+static void mark_indirect(char *text, size_t size)
+{
+	char *operand = strrchr(text, ' ');
+
+	if (!operand++ || strchr(text, '*') || strlen(text) + 1 >= size)
+		return;
+	memmove(operand + 1, operand, strlen(operand) + 1);
+	*operand = '*';
+}
+
+bool x86_format_for_listing(const struct x86_code *code, uint64_t addr, char *text, size_t size)
+{
+	struct x86_instruction instruction;
+
+	if (!x86_decode(code, addr, &instruction))
+		return false;
+	if (instruction.target || instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP) {
+		snprintf(text, size, "%s", mnemonic_name(instruction.decoded.mnemonic));
+		return true;
+	}
+	x86_format(&instruction, text, size);
+	if (instruction.flow == FLOW_INDIRECT_CALL || instruction.flow == FLOW_INDIRECT_JUMP)
+		mark_indirect(text, size);
+	return true;
 }
 
 int x86_cpu_reg(ZydisRegister reg)

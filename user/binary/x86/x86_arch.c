@@ -6,7 +6,10 @@
 #include <cpuid.h>
 #endif
 
-#include "binary/x86/x86.h"
+#include "binary/x86/x86_data_step.h"
+#include "binary/x86/x86_kernel.h"
+#include "binary/x86/x86_plt.h"
+#include "binary/x86/x86_shape.h"
 #include "binary/x86/x86_unwind.h"
 
 static const uint8_t dwarf_slots_64[] = {
@@ -30,25 +33,50 @@ enum {
 	PERF_REGS_TO_COPY = 0xff0fff,
 };
 
-static bool outline(struct x86_code code, uint64_t addr, struct instruction_outline *out)
+static bool outline(const struct x86_code *code, uint64_t addr, struct instruction_outline *out)
 {
 	struct x86_instruction instruction;
 
-	if (!x86_decode_flow(&code, addr, &instruction))
+	if (!x86_decode_flow(code, addr, &instruction))
 		return false;
 	*out = (struct instruction_outline){ instruction.target, instruction.flow,
 					     instruction.length };
 	return true;
 }
 
+#define IN_MODE(bits, span)                                                                        \
+	(&(struct x86_code){ (span)->bytes, (span)->size, (span)->addr, (bits) == 32 })
+
 static bool decode_64(const struct code_span *code, uint64_t addr, struct instruction_outline *out)
 {
-	return outline((struct x86_code){ code->bytes, code->size, code->addr, false }, addr, out);
+	return outline(IN_MODE(64, code), addr, out);
+}
+
+static bool format_64(const struct code_span *code, uint64_t addr, char *text, size_t size)
+{
+	return x86_format_for_listing(IN_MODE(64, code), addr, text, size);
+}
+
+static bool shape_64(const struct code_span *code, uint64_t addr, uint64_t load_base,
+		     struct instruction_shape *out)
+{
+	return x86_shape(IN_MODE(64, code), addr, load_base, out);
 }
 
 static bool decode_32(const struct code_span *code, uint64_t addr, struct instruction_outline *out)
 {
-	return outline((struct x86_code){ code->bytes, code->size, code->addr, true }, addr, out);
+	return outline(IN_MODE(32, code), addr, out);
+}
+
+static bool format_32(const struct code_span *code, uint64_t addr, char *text, size_t size)
+{
+	return x86_format_for_listing(IN_MODE(32, code), addr, text, size);
+}
+
+static bool shape_32(const struct code_span *code, uint64_t addr, uint64_t load_base,
+		     struct instruction_shape *out)
+{
+	return x86_shape(IN_MODE(32, code), addr, load_base, out);
 }
 
 /* /proc/cpuinfo has the same name, but reading it interrupts every CPU for its frequency. */
@@ -72,11 +100,17 @@ const struct arch x86_64_arch = {
 	.machine = EM_X86_64,
 	.uname_pattern = "x86_64",
 	.word_size = 8,
+	.other_width = &x86_32_arch,
 	.dwarf_regs = { dwarf_slots_64, ARRAY_SIZE(dwarf_slots_64) },
 	.perf_regs = { perf_slots, ARRAY_SIZE(perf_slots) },
 	.perf_regs_to_copy = PERF_REGS_TO_COPY,
 	.decode = decode_64,
+	.format = format_64,
+	.shape = shape_64,
 	.unwind = &x86_64_unwind,
+	.linking = &x86_64_linking,
+	.data = &x86_64_data,
+	.kernel = &x86_64_kernel,
 	.cpu_name = cpu_name,
 };
 
@@ -84,8 +118,12 @@ const struct arch x86_32_arch = {
 	.machine = EM_386,
 	.uname_pattern = "i?86",
 	.word_size = 4,
+	.other_width = &x86_64_arch,
 	.dwarf_regs = { dwarf_slots_32, ARRAY_SIZE(dwarf_slots_32) },
 	.perf_regs = { perf_slots, ARRAY_SIZE(perf_slots) },
 	.decode = decode_32,
+	.format = format_32,
+	.shape = shape_32,
 	.unwind = &x86_32_unwind,
+	.linking = &x86_32_linking,
 };

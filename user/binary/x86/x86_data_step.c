@@ -1,4 +1,6 @@
-#include "binary/data/data_step.h"
+#include "binary/x86/x86_data_step.h"
+
+#include "binary/x86/x86.h"
 
 #define BIT(n) (1U << (n))
 #define CALLER_SAVED                                                                               \
@@ -11,7 +13,7 @@ enum {
 	NO_CONDITION = UINT8_MAX,
 };
 
-const uint8_t x86_argument_regs[6] = { CPU_DI, CPU_SI, CPU_DX, CPU_CX, CPU_R8, CPU_R9 };
+static const uint8_t argument_regs[] = { CPU_DI, CPU_SI, CPU_DX, CPU_CX, CPU_R8, CPU_R9 };
 
 static uint8_t reg_of(ZydisRegister reg)
 {
@@ -153,7 +155,7 @@ static enum step_action action_of(const struct x86_instruction *instruction, str
 		return DO_CALL;
 	}
 	if (instruction->flow == FLOW_SYSTEM)
-		out->written |= BIT(RESULT_REG);
+		out->written |= BIT(CPU_AX);
 	if (mnemonic == ZYDIS_MNEMONIC_LEAVE)
 		return DO_LEAVE;
 	if (count && first->type == ZYDIS_OPERAND_TYPE_REGISTER && first->size >= 32)
@@ -187,14 +189,15 @@ static bool can_fuse(ZydisMnemonic mnemonic)
 	return mnemonic == ZYDIS_MNEMONIC_CMP || mnemonic == ZYDIS_MNEMONIC_TEST;
 }
 
-unsigned x86_step_decode(const struct x86_code *code, uint64_t addr, struct data_step *out)
+static unsigned decode_step(const struct code_span *span, uint64_t addr, struct data_step *out)
 {
+	struct x86_code code = { span->bytes, span->size, span->addr, false };
 	struct x86_instruction instruction;
 
 	*out = (struct data_step){
 		.addr = addr, .dest = REG_UNTRACKED, .source = REG_UNTRACKED, .flow = FLOW_STOP
 	};
-	if (!x86_decode(code, addr, &instruction))
+	if (!x86_decode(&code, addr, &instruction))
 		return 1;
 	out->flow = instruction.flow;
 	out->target = instruction.target;
@@ -206,13 +209,13 @@ unsigned x86_step_decode(const struct x86_code *code, uint64_t addr, struct data
 	return instruction.length;
 }
 
-uint16_t x86_jump_flags(const struct cpu_state *state)
+static uint16_t jump_flags(const struct cpu_state *state)
 {
 	return state->flags & (ZYDIS_CPUFLAG_CF | ZYDIS_CPUFLAG_PF | ZYDIS_CPUFLAG_ZF |
 			       ZYDIS_CPUFLAG_SF | ZYDIS_CPUFLAG_OF);
 }
 
-bool x86_step_may_go(const struct data_step *jump, uint16_t flags, bool is_taken)
+static bool may_go(const struct data_step *jump, uint16_t flags, bool is_taken)
 {
 	bool carry = flags & ZYDIS_CPUFLAG_CF, zero = flags & ZYDIS_CPUFLAG_ZF;
 	bool sign = flags & ZYDIS_CPUFLAG_SF, overflow = flags & ZYDIS_CPUFLAG_OF;
@@ -231,3 +234,12 @@ bool x86_step_may_go(const struct data_step *jump, uint16_t flags, bool is_taken
 	return jump->condition == NO_CONDITION ||
 	       (holds[jump->condition / 2] != (jump->condition & 1)) == is_taken;
 }
+
+const struct arch_data x86_64_data = {
+	.argument_regs = argument_regs,
+	.argument_reg_count = ARRAY_SIZE(argument_regs),
+	.entry_depth = 8, /* the return address */
+	.decode_step = decode_step,
+	.jump_flags = jump_flags,
+	.may_go = may_go,
+};

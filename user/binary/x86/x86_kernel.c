@@ -2,9 +2,13 @@
 
 #include <string.h>
 
+#include "base/text.h"
 #include "binary/x86/x86.h"
 
 #define KERNEL_HALF_START UINT64_C(0xff00000000000000)
+#define IMAGE_AREA_START UINT64_C(0xffffffff80000000)
+#define LINKED_TEXT_ADDR UINT64_C(0xffffffff81000000)
+#define MAX_IMAGE_BYTES (256 << 20)
 #define MODULE_AREA_END UINT64_C(0xffffffffff000000) /* above lie only small negative numbers */
 
 static uint64_t hide_absolute(uint64_t value, uint64_t text_addr)
@@ -51,8 +55,7 @@ static void hide_in_instruction(uint8_t *bytes, const struct x86_instruction *st
 	}
 }
 
-void x86_kernel_hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr,
-			       uint64_t text_addr)
+static void hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr, uint64_t text_addr)
 {
 	struct x86_code function = { code, size, runtime_addr, false };
 	struct x86_instruction step;
@@ -66,7 +69,7 @@ void x86_kernel_hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr
 }
 
 /* Newer kernels inline the clearing of a page into its callers, which are the last five. */
-bool x86_kernel_fills_pages(const char *function)
+static bool fills_pages(const char *function)
 {
 	static const char *const fillers[] = {
 		"clear_page_erms",   "clear_page_rep",	"copy_page",	 "folio_zero_user",
@@ -78,3 +81,37 @@ bool x86_kernel_fills_pages(const char *function)
 			return true;
 	return false;
 }
+
+/* Some functions have several names, the first of them not the usual one. */
+static char *better_alias(const char *name)
+{
+	static const struct {
+		const char *prefix, *better;
+	} aliases[] = {
+		{ "__do_compat_sys_", "__ia32_compat_sys_" },
+		{ "__do_sys_", "__x64_sys_" },
+		{ "__ia32_sys_", "__x64_sys_" },
+		{ "__pi_", "" },
+		{ "__x86_indirect_thunk_array", "__x86_indirect_thunk_rax" },
+		{ "__x86_indirect_always_thunk_array", "__x86_indirect_always_thunk_rax" },
+		{ "__x86_indirect_call_thunk_array", "__x86_indirect_call_thunk_rax" },
+		{ "__x86_indirect_its_thunk_array", "__x86_indirect_its_thunk_rax" },
+		{ "__x86_indirect_jump_thunk_array", "__x86_indirect_jump_thunk_rax" },
+		{ "arch_ftrace_ops_", "ftrace_ops_" },
+		{ "common_interrupt_return", "swapgs_restore_regs_and_return_to_usermode" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(aliases); i++)
+		if (text_starts_with(name, aliases[i].prefix))
+			return xasprintf("%s%s", aliases[i].better,
+					 name + strlen(aliases[i].prefix));
+	return NULL;
+}
+
+const struct arch_kernel x86_64_kernel = {
+	.linked_text_addr = LINKED_TEXT_ADDR,
+	.max_image_bytes = MAX_IMAGE_BYTES,
+	.hide_addresses = hide_addresses,
+	.fills_pages = fills_pages,
+	.better_alias = better_alias,
+};
