@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	struct trace_op ops[CAPACITY];
 	uint32_t slots[CAPACITY * TRACE_SLOTS_PER_OP] = { 0 };
-	struct op_table table = { .ops = ops, .slots = slots, .capacity = CAPACITY };
+	struct op_table table = { .memory = { ops, slots, CAPACITY } };
 	struct x86_code code = { .bytes = data, .size = size };
 
 	for (uint32_t place = 0; place < size && !table.is_full; place++)

@@ -90,12 +90,12 @@ SHARED_INLINE bool host_read_line(struct tracer *t, __u64 addr, __u8 *out)
 
 SHARED_INLINE struct trace_op *host_op(struct tracer *t, __u32 position)
 {
-	return &host_of(t)->table.ops[position];
+	return &host_of(t)->table.memory.ops[position];
 }
 
 SHARED_INLINE __u32 host_slot(struct tracer *t, __u32 hash)
 {
-	return host_of(t)->table.slots[hash % (CAPACITY * TRACE_SLOTS_PER_OP)];
+	return host_of(t)->table.memory.slots[hash % (CAPACITY * TRACE_SLOTS_PER_OP)];
 }
 
 struct process_tracer *process_tracer_new(pid_t pid)
@@ -103,7 +103,7 @@ struct process_tracer *process_tracer_new(pid_t pid)
 	struct process_tracer *host = NEW(struct process_tracer);
 
 	host->pid = pid;
-	host->table = (struct op_table){
+	host->table.memory = (struct op_memory){
 		.ops = xcalloc(CAPACITY, sizeof(struct trace_op)),
 		.slots = xcalloc(CAPACITY, TRACE_SLOTS_PER_OP * sizeof(uint32_t)),
 		.capacity = CAPACITY,
@@ -118,9 +118,9 @@ void process_tracer_free(struct process_tracer *host)
 	process_tracer_forget_code(host);
 	arrfree(host->code);
 	arrfree(host->mappings);
+	free(host->table.memory.ops);
+	free(host->table.memory.slots);
 	op_table_clear(&host->table);
-	free(host->table.ops);
-	free(host->table.slots);
 	free(host);
 }
 

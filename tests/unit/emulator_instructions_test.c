@@ -268,7 +268,8 @@ static void draw_encoding(struct fixture *f, uint8_t bytes[TEST_CODE_BYTES])
 static unsigned tries_for(const struct x86_instruction *instruction)
 {
 	struct trace_op ops[MAX_OPS_PER_INSTRUCTION];
-	size_t count = translate_instruction(instruction, ops);
+	uint16_t displaced_ops;
+	size_t count = translate_instruction(instruction, ops, &displaced_ops);
 	ZydisInstructionCategory category = instruction->decoded.meta.category;
 
 	/* One that ends the trace claims nothing. None is run that calls a kernel or hypervisor. */

@@ -5,15 +5,17 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/idmap.h"
-#include "capture/x86_emulator/emulator_program.h"
+#include "capture/x86_emulator/code_library.h"
 #include "process/procfs.h"
 
 enum {
 	/* The table takes 24 bytes an operation. Fewer traces call for less code. */
-	OPS_FOR_ALL_SAMPLES = 1 << 21,
-	OPS_FOR_SOME_SAMPLES = 1 << 18,
+	MIN_OPS = 1 << 14,
+	MAX_OPS_FOR_SOME_SAMPLES = 1 << 18,
+	MAX_OPS_FOR_ALL_SAMPLES = 1 << 21,
+	CODE_BYTES_PER_OP = 32, /* a few seconds of samples lead to about this much of a program */
 
-	/* In instructions, which take a quarter of a microsecond each. */
+	/* In instructions, which take about a tenth of a microsecond each. */
 	MISS_BUDGET = 1024,
 	FRAME_BUDGET = 384,
 	SAVED_ALLOWANCE = 1 << 15,
@@ -21,7 +23,7 @@ enum {
 
 	MAX_SWEPT_BYTES = 1 << 16,
 	FRAMES_FOLLOWED = 3,
-	LOAD_DELAY_MS = 50, /* loading takes about as long, which a shorter run would not repay */
+	LOAD_DELAY_MS = 50, /* a shorter run would not repay the loading */
 	MIN_TRACES_TO_JUDGE = 32,
 };
 
@@ -29,24 +31,29 @@ struct code_feed {
 	const struct bpf_handles *sampler;
 	uint32_t interval;
 	uint64_t first_sample_ns;
-	struct emulator_program *program; /* NULL until it is wanted */
-	struct error load_error;	  /* empty unless it could not be loaded */
-	struct op_table *table;
-	struct trace_span *spans; /* growable array, by object index; all zeros if there is none */
-	struct idmap published;	  /* the identities of the files that BPF has spans for */
-	int64_t allowance;	  /* how many instructions may be translated now */
-	uint64_t allowance_ms;	  /* when that was last raised */
+	struct idmap early_objects; /* the indices of those sampled before the emulator is loaded */
+	uint64_t early_code_bytes;  /* their size */
+	struct code_library *library; /* NULL until it is wanted */
+	struct error load_error;      /* empty unless it could not be loaded */
+	struct op_table *table;	      /* the library's */
+	bool has_found_file;	      /* BPF has told us of one */
+	int64_t allowance;	      /* how many instructions may be translated now */
+	uint64_t allowance_ms;	      /* when that was last raised */
 	uint64_t instructions, blind_traces, traces_left_out;
 };
 
 static void load_program(struct code_feed *feed)
 {
-	uint32_t capacity = feed->interval == 1 ? OPS_FOR_ALL_SAMPLES : OPS_FOR_SOME_SAMPLES;
+	bool traces_all = feed->interval == 1;
+	uint32_t most = traces_all ? MAX_OPS_FOR_ALL_SAMPLES : MAX_OPS_FOR_SOME_SAMPLES;
+	uint32_t capacity = traces_all ? MAX_OPS_FOR_SOME_SAMPLES / 2 : MIN_OPS;
 
-	if (feed->program || feed->load_error.message[0])
-		return;
-	if (emulator_program_load(feed->sampler, capacity, &feed->program, &feed->load_error) == 0)
-		feed->table = emulator_program_table(feed->program);
+	while (capacity < most && capacity < feed->early_code_bytes / CODE_BYTES_PER_OP)
+		capacity *= 2;
+	idmap_clear(&feed->early_objects);
+	if (code_library_open(feed->sampler, capacity, most, &feed->library, &feed->load_error) ==
+	    0)
+		feed->table = code_library_table(feed->library);
 }
 
 struct code_feed *code_feed_new(const struct bpf_handles *sampler, uint32_t interval)
@@ -64,39 +71,47 @@ void code_feed_free(struct code_feed *feed)
 {
 	if (!feed)
 		return;
-	emulator_program_free(feed->program);
-	arrfree(feed->spans);
-	idmap_clear(&feed->published);
+	code_library_free(feed->library);
+	idmap_clear(&feed->early_objects);
 	free(feed);
-}
-
-static uint64_t code_end_offset(const struct object *object)
-{
-	struct code_segment segment = { 0 };
-	uint64_t end = 0;
-
-	while (object_code_segment(object, segment.addr + segment.size, &segment) && segment.size)
-		end = MAX(end, segment.file_offset + segment.size);
-	return end;
-}
-
-static struct trace_span span_of(struct code_feed *feed, const struct object *object)
-{
-	uint32_t index = object_info(object)->index;
-
-	while (arrlenu(feed->spans) <= index)
-		arrput(feed->spans, (struct trace_span){ 0 });
-	if (!feed->spans[index].size)
-		op_table_new_span(feed->table, code_end_offset(object), &feed->spans[index]);
-	return feed->spans[index];
 }
 
 void code_feed_forget(struct code_feed *feed, const struct object *object)
 {
-	uint32_t index = object_info(object)->index;
+	idmap_remove(&feed->early_objects, object_info(object)->index);
+	if (feed->library)
+		code_library_forget(feed->library, object);
+}
 
-	if (index < arrlenu(feed->spans))
-		feed->spans[index] = (struct trace_span){ 0 };
+/* NULL unless the address is in code that could be translated. */
+static const struct mapping *find_code(struct address_space *space, uint64_t runtime_addr)
+{
+	const struct mapping *mapping = address_space_find(space, runtime_addr);
+	const struct object_info *info = mapping ? object_info(mapping->object) : NULL;
+
+	return info && info->kind == OBJECT_FILE && !info->is_32_bit ? mapping : NULL;
+}
+
+/* Notes how much code is in use, for the size of the first table, and loads when it is time. */
+static void await_need(struct code_feed *feed, struct address_space *space,
+		       const struct event *event, bool is_traced)
+{
+	const struct raw_sample *sample = &event->sample;
+	const struct mapping *mapping =
+		sample->user_depth ? find_code(space, sample->user_chain[0]) : NULL;
+
+	if (mapping) {
+		uint32_t *seen =
+			idmap_slot(&feed->early_objects, object_info(mapping->object)->index);
+
+		if (*seen == NO_ID)
+			feed->early_code_bytes += code_extent_of(mapping->object);
+		*seen = true;
+	}
+	if (!feed->first_sample_ns)
+		feed->first_sample_ns = event->time_ns;
+	if (is_traced && event->time_ns > feed->first_sample_ns + LOAD_DELAY_MS * NS_PER_MS)
+		load_program(feed);
 }
 
 struct traced_process {
@@ -106,8 +121,7 @@ struct traced_process {
 
 /* An instruction, and the segment around it, whose addresses are places. */
 struct located_code {
-	struct x86_code segment;
-	struct trace_span span;
+	struct x86_code segment; /* without its bytes until read_segment() */
 	uint32_t place;
 	struct object *object;
 	uint64_t object_addr, runtime_addr;
@@ -116,30 +130,42 @@ struct located_code {
 static bool locate(struct code_feed *feed, struct address_space *space, uint64_t runtime_addr,
 		   struct located_code *out)
 {
-	const struct mapping *mapping = address_space_find(space, runtime_addr);
+	const struct mapping *mapping = find_code(space, runtime_addr);
 	struct code_segment segment;
-	size_t size;
 
-	if (!mapping || object_info(mapping->object)->kind != OBJECT_FILE ||
-	    object_info(mapping->object)->is_32_bit)
+	if (!mapping)
 		return false;
 
 	uint64_t addr = mapping_object_address(mapping, runtime_addr);
 	if (!object_code_segment(mapping->object, addr, &segment) || addr < segment.addr)
 		return false;
 
-	const uint8_t *bytes = object_bytes(mapping->object, segment.addr, &size);
-	if (!bytes)
-		return false;
-	out->span = span_of(feed, mapping->object);
-	out->segment = (struct x86_code){ .bytes = bytes,
-					  .size = MIN(size, segment.size),
-					  .addr = out->span.base + segment.file_offset };
-	out->place = out->segment.addr + (addr - segment.addr);
-	out->object = mapping->object;
-	out->object_addr = addr;
-	out->runtime_addr = runtime_addr;
-	return out->span.size;
+	struct trace_span span = code_library_span(feed->library, mapping->object);
+	*out = (struct located_code){
+		.segment = { .size = segment.size, .addr = span.base + segment.file_offset },
+		.place = span.base + segment.file_offset + (addr - segment.addr),
+		.object = mapping->object,
+		.object_addr = addr,
+		.runtime_addr = runtime_addr,
+	};
+	return span.size;
+}
+
+/* This checks that the file is unchanged, by a system call, so it is not for every sample. */
+static bool read_segment(struct located_code *code)
+{
+	uint64_t start = code->object_addr - (code->place - code->segment.addr);
+	size_t size;
+
+	code->segment.bytes = object_bytes(code->object, start, &size);
+	if (code->segment.bytes)
+		code->segment.size = MIN(code->segment.size, size);
+	return code->segment.bytes;
+}
+
+static bool awaits_translation(const struct code_feed *feed, struct located_code *code)
+{
+	return !op_table_has(feed->table, code->place) && read_segment(code);
 }
 
 /* Our view of the mappings is wrong if their records were lost, and a wrong span would last. */
@@ -152,29 +178,28 @@ static bool is_what_bpf_saw(const struct located_code *code, const struct branch
 		       MIN(8 - skipped, code->segment.size - offset));
 }
 
-static void publish_file(struct code_feed *feed, const struct located_code *code,
+static void publish_file(struct code_feed *feed, struct located_code *code,
 			 const struct branch_part *trace)
 {
-	if (!trace->file || idmap_get(&feed->published, trace->file) != NO_ID ||
-	    !is_what_bpf_saw(code, trace))
+	if (!trace->file || code_library_has_published(feed->library, trace->file) ||
+	    !read_segment(code) || !is_what_bpf_saw(code, trace))
 		return;
-	if (emulator_program_add_file(feed->program, trace->file, code->span))
-		*idmap_slot(&feed->published, trace->file) = true;
-	else
-		feed->table->is_full = true;
+	feed->has_found_file = true;
+	code_library_publish(feed->library, code->object, trace->file);
 }
 
-static void spend(struct code_feed *feed, size_t instructions)
+static void spend(struct code_feed *feed, const struct located_code *code, size_t instructions)
 {
 	feed->instructions += instructions;
 	feed->allowance -= (int64_t)instructions;
+	code_library_charge(feed->library, code->object);
 }
 
 /* Guesses at what will run must leave time and room for the code that is seen to run. */
 static bool may_guess(const struct code_feed *feed)
 {
 	return feed->allowance > SAVED_ALLOWANCE / 2 &&
-	       feed->table->count < feed->table->capacity / 2;
+	       code_library_has_room_to_spare(feed->library);
 }
 
 /* Where PLT stubs lead is known only to the process. A stale or unread pointer costs a guess. */
@@ -190,25 +215,27 @@ static void follow_pointers(struct code_feed *feed, struct traced_process proces
 		if (!may_guess(feed) || procfs_read_memory(process.tid, runtime_addr, &target,
 							   sizeof(target)) != sizeof(target))
 			break;
-		if (locate(feed, process.space, target, &code))
-			spend(feed, op_table_explore(feed->table, &code.segment, code.place, 1));
+		if (locate(feed, process.space, target, &code) && awaits_translation(feed, &code))
+			spend(feed, &code,
+			      op_table_explore(feed->table, &code.segment, code.place, 1));
 	}
 	arrclear(feed->table->pointers);
 }
 
 static void explore(struct code_feed *feed, struct traced_process process,
-		    const struct located_code *code, size_t budget)
+		    struct located_code *code, size_t budget)
 {
 	struct symbol function;
 
-	if (!op_table_lacks(feed->table, &code->segment, code->place))
+	if (!awaits_translation(feed, code))
 		return;
-	spend(feed, op_table_explore(feed->table, &code->segment, code->place, budget));
+	spend(feed, code, op_table_explore(feed->table, &code->segment, code->place, budget));
 	if (may_guess(feed) && object_symbol(code->object, code->object_addr, &function) &&
 	    function.size <= MAX_SWEPT_BYTES)
-		spend(feed, op_table_sweep(feed->table, &code->segment,
-					   code->place - (code->object_addr - function.start),
-					   function.size));
+		spend(feed, code,
+		      op_table_sweep(feed->table, &code->segment,
+				     code->place - (code->object_addr - function.start),
+				     function.size));
 	follow_pointers(feed, process, code);
 }
 
@@ -253,14 +280,13 @@ void code_feed_take(struct code_feed *feed, struct address_space *space, const s
 {
 	struct traced_process process = { space, (pid_t)sample->task.tid };
 
-	if (!feed->first_sample_ns)
-		feed->first_sample_ns = sample->time_ns;
-	if (trace && sample->time_ns > feed->first_sample_ns + LOAD_DELAY_MS * NS_PER_MS)
-		load_program(feed);
-	if (!feed->program)
+	if (!feed->library && !feed->load_error.message[0])
+		await_need(feed, space, sample, trace);
+	if (!feed->library)
 		return;
 	feed->blind_traces += trace && trace->end == TRACE_UNREADABLE && !trace->count;
 	raise_allowance(feed, sample->time_ns);
+	code_library_make_room(feed->library, feed->allowance_ms);
 	if (trace && trace->end == TRACE_NOT_DECODED)
 		follow_miss(feed, process, trace);
 	if (!feed->table->is_full)
@@ -272,13 +298,13 @@ void code_feed_describe(const struct code_feed *feed, struct capture_info *info)
 	if (feed->load_error.message[0])
 		arrput(info->notes,
 		       xasprintf("No branches were traced: %s.", feed->load_error.message));
-	if (!feed->program)
+	if (!feed->library)
 		return;
 
 	AUTO_FREE char *amount = xasprintf("%" PRIu64 " instructions in %" PRIu32 " of %" PRIu32
 					   " operations; %" PRIu64 " traces ended for want of room",
 					   feed->instructions, feed->table->count,
-					   feed->table->capacity, feed->traces_left_out);
+					   feed->table->memory.capacity, feed->traces_left_out);
 	capture_info_add_fact(info, "translated code", amount);
 	/* A recording that did not ask for branches is not troubled with this in every report. */
 	if (feed->traces_left_out && feed->interval == 1)
@@ -286,7 +312,7 @@ void code_feed_describe(const struct code_feed *feed, struct capture_info *info)
 		       xasprintf("The branch emulator's table of code filled up; %" PRIu64
 				 " traces then ended at code that was left out.",
 				 feed->traces_left_out));
-	if (feed->blind_traces >= MIN_TRACES_TO_JUDGE && !kh_size(&feed->published.table))
+	if (feed->blind_traces >= MIN_TRACES_TO_JUDGE && !feed->has_found_file)
 		arrput(info->notes,
 		       xstrdup("No branches were traced: the emulator could not read this "
 			       "kernel's list of mappings."));

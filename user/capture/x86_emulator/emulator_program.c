@@ -6,9 +6,13 @@
 
 #include "emulate.skel.h"
 
+enum {
+	OPS_PER_FILE = 16 /* a table has room for so many fewer files than operations */
+};
+
 struct emulator_program {
 	struct emulate_bpf *skeleton;
-	struct op_table table;
+	struct op_memory memory;
 };
 
 static size_t bytes_of(const struct bpf_map *map)
@@ -29,6 +33,9 @@ static int load(struct emulate_bpf *skeleton, const struct bpf_handles *sampler,
 	if (bpf_map__reuse_fd(skeleton->maps.exchanges, sampler->exchanges) < 0)
 		return -1;
 	skeleton->rodata->op_capacity = capacity;
+	bpf_map__set_max_entries(
+		skeleton->maps.code_spans,
+		MIN(capacity / OPS_PER_FILE, bpf_map__max_entries(skeleton->maps.code_spans)));
 	bpf_map__set_max_entries(skeleton->maps.code_ops, capacity);
 	bpf_map__set_max_entries(skeleton->maps.code_slots, capacity);
 	bpf_map__set_max_entries(skeleton->maps.emulators,
@@ -55,14 +62,21 @@ int emulator_program_load(const struct bpf_handles *sampler, uint32_t capacity,
 		return error_from_errno(err,
 					"the kernel refused the branch emulator (-v shows why)");
 
-	int slot = 0, fd = bpf_program__fd(skeleton->progs.emulate);
-	program->table = (struct op_table){ .ops = share(skeleton->maps.code_ops),
-					    .slots = share(skeleton->maps.code_slots),
-					    .capacity = capacity };
-	if (!program->table.ops || !program->table.slots ||
-	    bpf_map_update_elem(sampler->emulator_slot, &slot, &fd, BPF_ANY) < 0)
-		return error_from_errno(err, "cannot start the branch emulator");
+	program->memory = (struct op_memory){ share(skeleton->maps.code_ops),
+					      share(skeleton->maps.code_slots), capacity };
+	if (!program->memory.ops || !program->memory.slots)
+		return error_from_errno(err, "cannot map the branch emulator's table");
 	*out = TAKE(program);
+	return 0;
+}
+
+int emulator_program_start(const struct emulator_program *program,
+			   const struct bpf_handles *sampler, struct error *err)
+{
+	int slot = 0, fd = bpf_program__fd(program->skeleton->progs.emulate);
+
+	if (bpf_map_update_elem(sampler->emulator_slot, &slot, &fd, BPF_ANY) < 0)
+		return error_from_errno(err, "cannot start the branch emulator");
 	return 0;
 }
 
@@ -70,18 +84,17 @@ void emulator_program_free(struct emulator_program *program)
 {
 	if (!program)
 		return;
-	if (program->table.ops)
-		munmap(program->table.ops, bytes_of(program->skeleton->maps.code_ops));
-	if (program->table.slots)
-		munmap(program->table.slots, bytes_of(program->skeleton->maps.code_slots));
-	op_table_clear(&program->table);
+	if (program->memory.ops)
+		munmap(program->memory.ops, bytes_of(program->skeleton->maps.code_ops));
+	if (program->memory.slots)
+		munmap(program->memory.slots, bytes_of(program->skeleton->maps.code_slots));
 	emulate_bpf__destroy(program->skeleton);
 	free(program);
 }
 
-struct op_table *emulator_program_table(struct emulator_program *program)
+struct op_memory emulator_program_memory(const struct emulator_program *program)
 {
-	return &program->table;
+	return program->memory;
 }
 
 bool emulator_program_add_file(struct emulator_program *program, uint64_t file,
@@ -89,4 +102,9 @@ bool emulator_program_add_file(struct emulator_program *program, uint64_t file,
 {
 	return bpf_map__update_elem(program->skeleton->maps.code_spans, &file, sizeof(file), &span,
 				    sizeof(span), BPF_ANY) == 0;
+}
+
+void emulator_program_remove_file(struct emulator_program *program, uint64_t file)
+{
+	bpf_map__delete_elem(program->skeleton->maps.code_spans, &file, sizeof(file), 0);
 }

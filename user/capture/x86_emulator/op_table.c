@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "bpf/abi.h"
-#include "capture/x86_emulator/translate.h"
 
 enum {
 	MAX_RUN_INSTRUCTIONS = 256,
@@ -20,11 +19,18 @@ struct frontier {
 	uint64_t *functions; /* oldest first */
 };
 
-void op_table_clear(struct op_table *table)
+void op_table_empty(struct op_table *table)
 {
 	idmap_clear(&table->page_numbers);
 	arrfree(table->pages);
 	arrfree(table->pointers);
+	*table = (struct op_table){ .translator = table->translator };
+}
+
+void op_table_clear(struct op_table *table)
+{
+	op_table_empty(table);
+	translator_clear(&table->translator);
 }
 
 bool op_table_new_span(struct op_table *table, uint64_t size, struct trace_span *out)
@@ -58,12 +64,12 @@ static bool is_marked(const struct page_marks *marks, uint32_t place)
 
 static uint32_t *slot_at(const struct op_table *table, uint32_t hash)
 {
-	return &table->slots[hash & (table->capacity * TRACE_SLOTS_PER_OP - 1)];
+	return &table->memory.slots[hash & (table->memory.capacity * TRACE_SLOTS_PER_OP - 1)];
 }
 
 static void add_to_index(struct op_table *table, uint32_t position)
 {
-	uint32_t hash = trace_place_hash(table->ops[position].place);
+	uint32_t hash = trace_place_hash(table->memory.ops[position].place);
 
 	for (uint32_t probe = 0; probe < TRACE_MAX_PROBES; probe++) {
 		uint32_t *slot = slot_at(table, hash + probe);
@@ -75,50 +81,50 @@ static void add_to_index(struct op_table *table, uint32_t position)
 	}
 }
 
+void op_table_move(struct op_table *table, struct op_memory memory)
+{
+	struct op_memory old = table->memory;
+
+	table->memory = memory;
+	table->is_full = false;
+	if (table->count)
+		memcpy(memory.ops, old.ops, table->count * sizeof(*old.ops));
+	for (size_t i = 0; i < (size_t)old.capacity * TRACE_SLOTS_PER_OP; i++)
+		if (old.slots[i])
+			add_to_index(table, old.slots[i] & TRACE_POSITION_MASK);
+}
+
 static bool has_room_for_instruction(struct op_table *table)
 {
-	bool has_room = table->capacity - table->count > MAX_OPS_PER_INSTRUCTION;
+	bool has_room = table->memory.capacity - table->count > MAX_OPS_PER_INSTRUCTION;
 
 	table->is_full |= !has_room;
 	return has_room;
 }
 
 /* A conditional branch that leads far away leads to code that the compiler set aside as cold. */
-static void add_target(struct frontier *frontier, const struct x86_instruction *instruction)
+static void add_target(struct frontier *frontier, uint32_t place, struct translated instruction)
 {
-	bool is_near = instruction->target - instruction->addr + NEAR_BYTES < 2 * NEAR_BYTES;
+	bool is_near = instruction.target - place + NEAR_BYTES < 2 * NEAR_BYTES;
 
-	if (is_near && instruction->flow != FLOW_CALL)
-		arrput(frontier->near, instruction->target);
-	else if (instruction->flow != FLOW_CONDITIONAL)
-		arrput(frontier->functions, instruction->target);
-}
-
-static bool is_through_fixed_pointer(const struct x86_instruction *instruction)
-{
-	return (instruction->flow == FLOW_INDIRECT_JUMP ||
-		instruction->flow == FLOW_INDIRECT_CALL) &&
-	       instruction->decoded.attributes & ZYDIS_ATTRIB_IS_RELATIVE;
+	if (is_near && instruction.flow != FLOW_CALL)
+		arrput(frontier->near, instruction.target);
+	else if (instruction.flow != FLOW_CONDITIONAL)
+		arrput(frontier->functions, instruction.target);
 }
 
 /* Appends one instruction's operations, and queues where it leads. Returns its length, or 0. */
 static uint32_t translate_at(struct op_table *table, const struct x86_code *code, uint32_t place,
 			     struct frontier *frontier)
 {
-	struct x86_instruction instruction;
+	struct translated instruction =
+		translator_run(&table->translator, code, place, &table->memory.ops[table->count]);
 
-	if (!x86_decode(code, place, &instruction)) {
-		table->ops[table->count++] = (struct trace_op){ .place = place,
-								.code = OP_STOP,
-								.aux = TRACE_UNMODELLED };
-		return 0;
-	}
-	table->count += translate_instruction(&instruction, &table->ops[table->count]);
-	if (instruction.target)
-		add_target(frontier, &instruction);
-	else if (is_through_fixed_pointer(&instruction))
-		arrput(table->pointers,
-		       place + instruction.length + instruction.decoded.raw.disp.value);
+	table->count += instruction.op_count;
+	if (instruction.lead == LEAD_CODE)
+		add_target(frontier, place, instruction);
+	else if (instruction.lead == LEAD_POINTER)
+		arrput(table->pointers, instruction.target);
 	switch (instruction.flow) {
 	case FLOW_INDIRECT_JUMP: /* the cases of a jump table tend to follow it */
 		arrput(frontier->near, place + instruction.length);
@@ -132,9 +138,11 @@ static uint32_t translate_at(struct op_table *table, const struct x86_code *code
 	}
 }
 
-bool op_table_lacks(struct op_table *table, const struct x86_code *code, uint64_t place)
+bool op_table_has(const struct op_table *table, uint32_t place)
 {
-	return place - code->addr < code->size && !is_marked(marks_of(table, place), place);
+	uint32_t number = idmap_get(&table->page_numbers, place / PAGE_BYTES);
+
+	return number != NO_ID && is_marked(&table->pages[number], place);
 }
 
 /*
@@ -159,7 +167,7 @@ static size_t translate_run(struct op_table *table, const struct x86_code *code,
 		place += length;
 	}
 	if (length) {
-		table->ops[table->count++] = translate_continuation(place);
+		table->memory.ops[table->count++] = translate_continuation(place);
 		arrput(frontier->near, place);
 	}
 	/* Only now that the run is whole, since BPF may enter it at once. */
@@ -178,7 +186,8 @@ static size_t translate_function(struct op_table *table, const struct x86_code *
 	arrclear(frontier->near);
 	arrput(frontier->near, place);
 	for (size_t i = 0; i < arrlenu(frontier->near) && count < MAX_FUNCTION_INSTRUCTIONS; i++)
-		if (op_table_lacks(table, code, frontier->near[i]))
+		if (frontier->near[i] - code->addr < code->size &&
+		    !op_table_has(table, frontier->near[i]))
 			count += translate_run(table, code, frontier->near[i], frontier);
 	return count;
 }
@@ -208,12 +217,16 @@ size_t op_table_sweep(struct op_table *table, const struct x86_code *code, uint6
 		      uint64_t size)
 {
 	struct frontier frontier = { 0 };
-	struct x86_instruction instruction;
+	struct trace_op unused[MAX_OPS_PER_INSTRUCTION];
 	size_t count = 0;
 
-	for (uint64_t place = start; place - start < size && place - code->addr < code->size &&
-				     x86_decode_flow(code, place, &instruction);
-	     place += instruction.length)
+	for (uint64_t place = start; place - start < size && place - code->addr < code->size;) {
+		uint8_t length = translator_run(&table->translator, code, place, unused).length;
+
+		if (!length)
+			break;
 		count += translate_function(table, code, place, &frontier);
+		place += length;
+	}
 	return count + translate_callees(table, code, &frontier, count);
 }

@@ -5,15 +5,17 @@
  */
 #pragma once
 
-#include "base/idmap.h"
-#include "binary/x86/x86.h"
-#include "bpf/x86/trace_op.h"
+#include "capture/x86_emulator/translator.h"
 
-/* The caller sets the first three, and leaves the rest zero. */
-struct op_table {
+struct op_memory {
 	struct trace_op *ops;
 	uint32_t *slots;   /* TRACE_SLOTS_PER_OP for each operation, all 0 at first */
 	uint32_t capacity; /* of operations: a power of two, up to 1 << TRACE_POSITION_BITS */
+};
+
+/* One that is all zeros is empty, and is to be moved into some memory. */
+struct op_table {
+	struct op_memory memory;
 	uint32_t count;
 	uint32_t used_places;
 	bool is_full; /* some code has been left out for want of room */
@@ -24,10 +26,18 @@ struct op_table {
 	/* Which places are translated. Asking the index would miss the cache each time. */
 	struct idmap page_numbers;
 	struct page_marks *pages; /* growable array */
+
+	struct translator translator;
 };
 
 /* Frees all but the caller's memory. */
 void op_table_clear(struct op_table *table);
+
+/* Copies the table into new memory, which is at least as large, and goes on there. */
+void op_table_move(struct op_table *table, struct op_memory memory);
+
+/* Forgets all code and places. The table must then be moved, and never writes its old memory. */
+void op_table_empty(struct op_table *table);
 
 /* Gives places to the first `size` bytes of a file. */
 bool op_table_new_span(struct op_table *table, uint64_t size, struct trace_span *out);
@@ -47,5 +57,5 @@ size_t op_table_explore(struct op_table *table, const struct x86_code *code, uin
 size_t op_table_sweep(struct op_table *table, const struct x86_code *code, uint64_t start,
 		      uint64_t size);
 
-/* Whether a place lies in `code` and has not been translated. */
-bool op_table_lacks(struct op_table *table, const struct x86_code *code, uint64_t place);
+/* Whether the instruction at a place has been translated. */
+bool op_table_has(const struct op_table *table, uint32_t place);

@@ -22,6 +22,7 @@ static ZydisAccessedFlagsMask defined_flags(const ZydisAccessedFlags *flags)
 static void restart(struct translation *tr)
 {
 	tr->count = tr->temp_count = tr->vector_temp_count = 0;
+	tr->displaced_ops = 0;
 	tr->failed = false;
 }
 
@@ -33,7 +34,7 @@ static void stop(struct translation *tr, enum trace_end end)
 
 static int32_t displacement(struct translation *tr)
 {
-	return translation_imm(tr, (int64_t)(tr->instruction->target - tr->instruction->addr));
+	return translation_displace(tr, (int64_t)(tr->instruction->target - tr->instruction->addr));
 }
 
 static void translate_conditional(struct translation *tr)
@@ -212,7 +213,7 @@ static void begin(struct translation *tr)
 }
 
 size_t translate_instruction(const struct x86_instruction *instruction,
-			     struct trace_op ops[MAX_OPS_PER_INSTRUCTION])
+			     struct trace_op ops[MAX_OPS_PER_INSTRUCTION], uint16_t *displaced_ops)
 {
 	struct translation tr = { .instruction = instruction, .ops = ops };
 
@@ -227,6 +228,7 @@ size_t translate_instruction(const struct x86_instruction *instruction,
 		forget_outputs(&tr);
 	if (tr.failed)
 		stop(&tr, TRACE_UNMODELLED);
+	*displaced_ops = tr.displaced_ops;
 	return tr.count;
 }
 

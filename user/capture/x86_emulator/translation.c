@@ -18,9 +18,10 @@ uint8_t translation_temp(struct translation *tr)
 	return SCALAR_TEMP + tr->temp_count++;
 }
 
-int32_t translation_imm(struct translation *tr, int64_t value)
+int32_t translation_displace(struct translation *tr, int64_t value)
 {
 	tr->failed |= value != (int32_t)value;
+	tr->displaced_ops |= 1 << tr->count;
 	return (int32_t)value;
 }
 
@@ -73,7 +74,8 @@ uint8_t translation_access(struct translation *tr, operand_ref operand, struct t
 	op.a = is_relative ? SCALAR_IP : scalar_of(tr, mem->base);
 	op.b = scalar_of(tr, mem->index);
 	op.scale = mem->scale ? __builtin_ctz(mem->scale) : 0;
-	op.imm = translation_imm(tr, mem->disp.value + (is_relative ? tr->instruction->length : 0));
+	op.imm = translation_displace(tr, mem->disp.value +
+						  (is_relative ? tr->instruction->length : 0));
 	if (tr->instruction->decoded.address_width == 32)
 		fold_address(tr, &op, 4);
 	if (has_segment && mem->segment == ZYDIS_REGISTER_FS) {

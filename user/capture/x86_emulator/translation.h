@@ -16,6 +16,7 @@ struct translation {
 	uint8_t size;  /* of the first operand */
 	uint8_t flags; /* the instruction's effect, as in struct trace_op */
 	uint8_t temp_count, vector_temp_count;
+	uint16_t displaced_ops; /* as in translate_instruction() */
 	bool failed;
 	size_t count;
 	struct trace_op *ops;
@@ -41,7 +42,9 @@ struct translation {
 
 uint8_t translation_emit(struct translation *tr, struct trace_op op);
 uint8_t translation_temp(struct translation *tr);
-int32_t translation_imm(struct translation *tr, int64_t value);
+
+/* The imm of the next operation, given as the displacement plus a constant. */
+int32_t translation_displace(struct translation *tr, int64_t value);
 
 /* -1 if the register is none of the emulator's. */
 int scalar_number(ZydisRegister reg);
