@@ -91,10 +91,7 @@ enum object_burden object_burden(const struct object *object)
 		return BURDEN_NONE;
 	if (live_objects_is_deserted(object->set, object->body.access))
 		return BURDEN_ROOT;
-	if (is_deleted(object->body.file) ||
-	    !file_access_shares_mount(object->body.access, object->body.file->fd))
-		return BURDEN_FILE;
-	return BURDEN_NONE;
+	return object->has_own_mount || is_deleted(object->body.file) ? BURDEN_FILE : BURDEN_NONE;
 }
 
 bool object_is_file(const struct object *object, const struct stat *status)

@@ -37,6 +37,7 @@ struct object {
 	/* The rest is the set's. */
 	struct object_set *set;
 	struct object_entry *entry; /* whose answer it is; or NULL */
+	bool has_own_mount; /* its file is not on the mount of the root that it was found under */
 	uint32_t owners;
 	bool is_listed_unowned;
 	uint64_t unowned_ns;	/* when it last lost its last owner */

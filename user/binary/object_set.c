@@ -103,6 +103,8 @@ struct object *object_set_add(struct object_set *set, const char *path,
 	struct object *object = object_new(path, body);
 
 	object->set = set;
+	object->has_own_mount =
+		body->file && !file_access_shares_mount(body->access, body->file->fd);
 	object->owners = 1;
 	object->info.serial = ++set->last_serial;
 	object->info.index = arrlenu(set->free_indexes) ? arrpop(set->free_indexes)

@@ -1,6 +1,7 @@
 #include "process/procfs.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 
@@ -62,6 +63,24 @@ pid_t *procfs_threads(pid_t pid)
 	AUTO_FREE char *path = xasprintf("/proc/%d/task", pid);
 
 	return numbered_entries(path);
+}
+
+/* A main thread that has exited shows no mappings; the other threads still do. */
+char *procfs_maps(pid_t pid, pid_t *tid)
+{
+	AUTO_ARRAY pid_t *tids = procfs_threads(pid);
+
+	if (!tids && errno != ENOENT && errno != ESRCH)
+		return NULL;
+	array_for_each(thread, tids) {
+		AUTO_FREE char *text = file_read_text("/proc/%d/task/%d/maps", pid, *thread);
+
+		*tid = *thread;
+		if (text ? *text : errno != ENOENT && errno != ESRCH)
+			return TAKE(text);
+	}
+	errno = ESRCH;
+	return NULL;
 }
 
 size_t procfs_read_memory(pid_t tid, uint64_t addr, void *bytes, size_t size)

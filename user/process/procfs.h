@@ -18,5 +18,11 @@ pid_t procfs_process_of(pid_t tid);
 pid_t *procfs_processes(void);
 pid_t *procfs_threads(pid_t pid);
 
+/*
+ * The text of a process's maps, to be freed, and the thread that showed them. NULL with errno set
+ * if there is none; ESRCH means that the process has no memory any more, or never had.
+ */
+char *procfs_maps(pid_t pid, pid_t *tid);
+
 /* Copies another process's memory up to its first unreadable page. Returns how much that was. */
 size_t procfs_read_memory(pid_t tid, uint64_t addr, void *bytes, size_t size);

@@ -196,6 +196,15 @@ bool tasks_has_live_thread(const struct tasks *tasks, pid_t pid)
 	return process && process->live_count;
 }
 
+pid_t *tasks_live_processes(const struct tasks *tasks)
+{
+	struct process process;
+	pid_t pid, *pids = NULL;
+
+	kh_foreach(tasks->processes, pid, process, if (process.live_count) arrput(pids, pid));
+	return pids;
+}
+
 struct address_space *tasks_space(struct tasks *tasks, pid_t pid)
 {
 	return get_process(tasks, pid)->space;

@@ -27,6 +27,9 @@ DEFINE_AUTO(tasks)
 bool tasks_has_process(const struct tasks *tasks, pid_t pid);
 bool tasks_has_live_thread(const struct tasks *tasks, pid_t pid);
 
+/* A growable array of the processes that have a live thread, to be freed. */
+pid_t *tasks_live_processes(const struct tasks *tasks);
+
 /* An empty one is made for a process not seen before. Valid until a fork, exec, exit or expiry. */
 struct address_space *tasks_space(struct tasks *tasks, pid_t pid);
 

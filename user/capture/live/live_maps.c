@@ -77,7 +77,6 @@ static void describe_name(struct task_id task, const char *comm, struct event **
 void live_maps_describe(struct object_set *objects, pid_t pid, struct event **events)
 {
 	AUTO_ARRAY pid_t *tids = procfs_threads(pid);
-	bool has_mappings = false;
 
 	if (pid == 0)
 		describe_name((struct task_id){ 0, 0 }, IDLE_COMM, events);
@@ -87,13 +86,10 @@ void live_maps_describe(struct object_set *objects, pid_t pid, struct event **ev
 
 		if (comm)
 			describe_name(task, comm, events);
-		if (has_mappings)
-			continue;
-
-		/* A main thread that has exited shows no mappings; the other threads still do. */
-		AUTO_FREE char *maps = file_read_text("/proc/%d/task/%d/maps", pid, *tid);
-		has_mappings = maps && *maps;
-		if (has_mappings)
-			describe_mappings(objects, task, maps, events);
 	}
+
+	struct task_id mapper = { pid, pid };
+	AUTO_FREE char *maps = procfs_maps(pid, &mapper.tid);
+	if (maps)
+		describe_mappings(objects, mapper, maps, events);
 }

@@ -9,6 +9,7 @@
 #include "capture/live/host_facts.h"
 #include "capture/live/live_maps.h"
 #include "capture/live/perf_events.h"
+#include "process/mapping_watch.h"
 #include "process/procfs.h"
 
 struct recorder {
@@ -20,6 +21,7 @@ struct recorder {
 	struct drain *drain;
 	struct perf_events *events;
 	struct bpf_capture *bpf; /* NULL where BPF is not permitted */
+	struct mapping_watch *watch;
 
 	pid_t before_exec; /* the launched process, while it is still a copy of us */
 	bool is_sampling;
@@ -117,6 +119,22 @@ static const struct event *read_event(struct recorder *recorder)
 	return NULL;
 }
 
+/* Stands in for the record that munmap() does not send. Only for when all records have been read.
+ */
+static const struct event *correct_mapping(struct recorder *recorder, struct tasks *tasks)
+{
+	uint64_t horizon_ns = recorder->source.horizon_ns;
+	struct mapping_correction correction;
+
+	if (!mapping_watch_next(recorder->watch, tasks, horizon_ns, &correction))
+		return NULL;
+	recorder->record.event = (struct event){ EVENT_MAP,
+						 horizon_ns,
+						 { correction.pid, correction.pid },
+						 .mapping = correction.mapping };
+	return &recorder->record.event;
+}
+
 static const struct event *next_event(struct capture_source *source, struct tasks *tasks)
 {
 	struct recorder *recorder = recorder_of(source);
@@ -130,12 +148,14 @@ static const struct event *next_event(struct capture_source *source, struct task
 		describe_if_unknown(recorder, tasks, recorder->waiting);
 	if (recorder->descriptions)
 		return &recorder->descriptions[recorder->descriptions_given++];
-	return TAKE(recorder->waiting);
+	return TAKE(recorder->waiting) ?: correct_mapping(recorder, tasks);
 }
 
 static void learn(struct capture_source *source, struct tasks *tasks, const struct event *event,
 		  const struct resolved_sample *sample)
 {
+	if (event->kind == EVENT_MAP)
+		mapping_watch_follow(recorder_of(source)->watch, event->task.pid, &event->mapping);
 	if (recorder_of(source)->bpf)
 		bpf_capture_learn(recorder_of(source)->bpf, tasks, event, sample);
 }
@@ -226,6 +246,7 @@ int recorder_open(const struct record_config *config, struct object_set *objects
 	struct capture_info *info = &recorder->info;
 
 	recorder->objects = objects;
+	recorder->watch = mapping_watch_new(objects);
 	recorder->source = (struct capture_source){ &operations, .kernel = KERNEL_RUNNING };
 	recorder->before_exec = config->launched_pid ?: -1;
 	if (target_resolve(config, &recorder->target, err) < 0)
@@ -254,6 +275,7 @@ void recorder_free(struct recorder *recorder)
 	drain_free(recorder->drain);
 	perf_events_free(recorder->events);
 	bpf_capture_free(recorder->bpf);
+	mapping_watch_free(recorder->watch);
 	arrfree(recorder->descriptions);
 	target_clear(&recorder->target);
 	capture_info_clear(&recorder->info);
