@@ -16,7 +16,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	AUTO(file_access) *access = file_access_new(-1, NULL);
 	struct debug_places places = { .own = access };
 	struct object_body body = elf_object_body(file, access, &places);
-	struct object *object = object_new(0, "fuzzed", &body);
+	struct object *object = object_new("fuzzed", &body);
 	struct code_segment code = { 0 };
 
 	object_code_segment(object, 0, &code);
@@ -28,6 +28,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 		if (object_symbol(object, addr, &symbol) && addr - symbol.start >= symbol.size)
 			abort();
 		object_source(object, addr, frames);
+		object_unwind_table(object, addr);
 	}
 	object_free(object);
 	return 0;

@@ -69,11 +69,54 @@ static void names_only_what_a_symbol_covers(void **state UNUSED)
 	symbol_table_clear(&table);
 }
 
+/* Symbols that crowd together in places, with a far outlier, in no order. */
+static void finds_what_a_scan_finds(void **state UNUSED)
+{
+	enum {
+		COUNT = 300,
+		SIZE = 3
+	};
+	struct raw_symbol symbols[COUNT];
+	struct symbol_table learnt = { 0 };
+
+	for (uint64_t i = 0; i < COUNT; i++) {
+		uint64_t rank = i * 7 % COUNT;
+
+		symbols[i] =
+			(struct raw_symbol){ 10 + rank * 4 + rank * rank / 64, "f", .size = SIZE };
+		symbol_table_insert(&learnt, symbols[i]);
+	}
+	for (int has_outlier = 0; has_outlier < 2; has_outlier++) {
+		struct symbol_table sealed = table_of(symbols, COUNT);
+
+		if (has_outlier) {
+			arrput(sealed.symbols,
+			       ((struct raw_symbol){ UINT64_MAX - 8, "far", .size = 8 }));
+			symbol_table_seal(&sealed);
+			assert_string_equal(name_at(&sealed, UINT64_MAX - 1), "far");
+		}
+		for (uint64_t addr = 0; addr < 3000; addr++) {
+			const struct raw_symbol *by_sealed = symbol_table_find(&sealed, addr);
+			const struct raw_symbol *by_learnt = symbol_table_find(&learnt, addr);
+			uint64_t start = 0;
+
+			for (size_t i = 0; i < COUNT; i++)
+				if (addr - symbols[i].start < SIZE)
+					start = symbols[i].start;
+			assert_int_equal(by_sealed ? by_sealed->start : 0, start);
+			assert_int_equal(by_learnt ? by_learnt->start : 0, start);
+		}
+		symbol_table_clear(&sealed);
+	}
+	symbol_table_clear(&learnt);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(picks_the_public_alias_in_any_order),
 		cmocka_unit_test(names_only_what_a_symbol_covers),
+		cmocka_unit_test(finds_what_a_scan_finds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,16 +8,15 @@
 #include <libiberty/ansidecl.h>
 #include <libiberty/demangle.h>
 
-#include "base/array.h"
-
 enum {
 	MAX_MANGLED_BYTES = 16 << 10, /* libiberty takes stack in proportion */
 	MAX_NAME_BYTES = 64 << 10,
 	RUST_HASH_BYTES = sizeof("17h0123456789abcdefE") - 1
 };
 
-struct output {
-	char *text; /* growable array */
+struct demangled {
+	char *text; /* not ended by a NUL */
+	size_t size;
 	jmp_buf when_full;
 };
 
@@ -29,22 +28,25 @@ bool is_mangled(const char *name)
 /* Back references let a short name stand for gigabytes, so the demangler may have to be left. */
 static void append(const char *text, size_t size, void *context)
 {
-	struct output *out = context;
+	struct demangled *out = context;
 
-	if (arrlenu(out->text) + size > MAX_NAME_BYTES)
+	if (out->size + size > MAX_NAME_BYTES)
 		longjmp(out->when_full, 1);
-	if (size)
-		memcpy(arraddnptr(out->text, size), text, size);
+	if (!size)
+		return;
+	out->text = xrealloc(out->text, out->size + size);
+	memcpy(out->text + out->size, text, size);
+	out->size += size;
 }
 
 /* Legacy Rust names pass for C++ ones, so Rust goes first. Neither call allocates. */
-static bool write_demangled(const char *name, struct output *out)
+static bool write_demangled(const char *name, struct demangled *out)
 {
 	if (setjmp(out->when_full))
 		return false;
 	if (rust_demangle_callback(name, DMGL_NO_OPTS, append, out))
 		return true;
-	arrclear(out->text);
+	out->size = 0;
 	return cplus_demangle_v3_callback(name, DMGL_NO_RECURSE_LIMIT, append, out);
 }
 
@@ -75,22 +77,33 @@ static void remove_hashes(char *name)
 	}
 }
 
+static char *copy_of(const char *text, size_t size)
+{
+	char *copy = xmalloc(size + 1);
+
+	*(char *)mempcpy(copy, text, size) = '\0';
+	return copy;
+}
+
 char *demangle(const char *name)
 {
-	AUTO_FREE char *plain = xasprintf("%.*s", MAX_NAME_BYTES, name);
+	AUTO_FREE char *plain = copy_of(name, strnlen(name, MAX_NAME_BYTES));
 
 	*strchrnul(plain + (plain[0] == '@'), '@') = '\0';
-	remove_hashes(plain);
+	if (strchr(plain, '.'))
+		remove_hashes(plain);
 	if (!is_mangled(plain) || strlen(plain) > MAX_MANGLED_BYTES)
 		return TAKE(plain);
 
-	size_t length = mangled_length(plain);
-	AUTO_FREE char *mangled = xasprintf("%.*s", (int)length, plain);
-	struct output out = { 0 };
-	char *result =
-		write_demangled(mangled, &out) && out.text
-			? xasprintf("%.*s%s", (int)arrlenu(out.text), out.text, plain + length)
-			: TAKE(plain);
-	arrfree(out.text);
-	return result;
+	size_t length = mangled_length(plain), suffix_size = strlen(plain + length) + 1;
+	AUTO_FREE char *mangled = copy_of(plain, length);
+	struct demangled out = { 0 };
+
+	if (!write_demangled(mangled, &out) || !out.size) {
+		free(out.text);
+		return TAKE(plain);
+	}
+	out.text = xrealloc(out.text, out.size + suffix_size);
+	memcpy(out.text + out.size, plain + length, suffix_size);
+	return out.text;
 }

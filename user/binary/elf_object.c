@@ -73,6 +73,12 @@ static const struct elf_file *debug_file(struct elf_object *object)
 	return object->debug_file;
 }
 
+static void release_pages(const struct elf_object *object)
+{
+	elf_file_release_pages(object->file);
+	elf_file_release_pages(object->debug_file);
+}
+
 static void read_symbols(struct elf_object *object)
 {
 	struct symbol_table *table = &object->functions;
@@ -88,6 +94,8 @@ static void read_symbols(struct elf_object *object)
 	symbol_table_seal(table);
 	if (!is_intact(object))
 		symbol_table_clear(table);
+	/* Choosing among aliases read names all over the file, and few will be wanted again. */
+	release_pages(object);
 }
 
 static const struct symbol_table *functions(struct elf_object *object)
@@ -165,15 +173,22 @@ enum naming {
 	NAMING_PLAIN
 };
 
+static char *readable_name(const char *name, enum naming naming)
+{
+	if (naming == NAMING_PLAIN)
+		return xstrdup(name);
+
+	AUTO_FREE char *plain = demangle(name);
+	return naming == NAMING_STUB ? xasprintf("%s@plt", plain) : TAKE(plain);
+}
+
 /* Replaces the symbol's name, which points into a file, with a readable copy. */
 static bool settle_name(struct elf_object *object, struct symbol *symbol, enum naming naming)
 {
 	uint32_t *id = idmap_slot(&object->name_by_start, symbol->start);
 
 	if (*id == NO_ID) {
-		AUTO_FREE char *plain = naming == NAMING_PLAIN ? NULL : demangle(symbol->name);
-		AUTO_FREE char *name = xasprintf("%s%s", plain ?: symbol->name,
-						 naming == NAMING_STUB ? "@plt" : "");
+		AUTO_FREE char *name = readable_name(symbol->name, naming);
 
 		if (!is_intact(object))
 			return false;
@@ -327,6 +342,8 @@ static void finish(void *self)
 {
 	struct elf_object *object = self;
 
+	/* Lines are read next, which takes the most memory that a recording ever needs. */
+	release_pages(object);
 	if (!begin_part(object, PART_DOWNLOAD) || debug_file(object) || !is_intact(object) ||
 	    elf_file_has_dwarf(object->file))
 		return;

@@ -6,9 +6,13 @@
 
 #include "base/array.h"
 #include "base/file.h"
+#include "base/text.h"
 
 /* A sparse file costs its owner nothing, however long it would take us to read. */
 #define MAX_FILE_BYTES (INT64_C(32) << 30)
+
+/* A single fault maps this much of a file, so giving back less would gain nothing. */
+#define MIN_RELEASED_BYTES (64 << 10)
 
 static void *page_of(const void *addr)
 {
@@ -163,6 +167,13 @@ void elf_section_release(const struct elf_section *section)
 	/* Pages shared with a neighbour stay: libelf may have written to them. */
 	char *first = page_of(section->bytes + getpagesize() - 1);
 	char *end = page_of(section->bytes + section->header.sh_size);
-	if (first < end)
+	if (end - first >= MIN_RELEASED_BYTES)
 		madvise(first, end - first, MADV_DONTNEED);
+}
+
+void elf_file_release_pages(const struct elf_file *file)
+{
+	for (struct elf_section section = { 0 }; file && elf_file_next_section(file, &section);)
+		if (!text_starts_with(section.name, ".debug"))
+			elf_section_release(&section);
 }

@@ -50,3 +50,6 @@ const char *elf_section_string(const struct elf_section *strings, uint64_t offse
 
 /* Gives back the memory of a section that will not be read again soon. */
 void elf_section_release(const struct elf_section *section);
+
+/* The same for all sections but DWARF's, which another thread may be reading. Accepts NULL. */
+void elf_file_release_pages(const struct elf_file *file);

@@ -73,7 +73,6 @@ static void add_section(struct symbol_table *table, const struct elf_file *file,
 					    !symbol.st_size };
 		arrput(table->symbols, entry);
 	}
-	elf_section_release(section);
 }
 
 bool elf_symbols_add(struct symbol_table *table, const struct elf_file *file, uint32_t type)

@@ -97,26 +97,23 @@ static void widen_signal_frames(struct unwind_builder *builder)
 	unwind_builder_merge(builder, LAYER_UNDER);
 }
 
-/* Looks for the pattern at each address from `first` to `last`. */
+/* Looks for the pattern at each address from `first` to `last`, which are mostly a few bytes apart.
+ */
 static void match_pattern(struct unwind_builder *builder, const struct unwind_pattern *pattern,
 			  uint64_t first, uint64_t last)
 {
-	while (first <= last) {
-		struct code_span code = unwind_builder_code_at(builder, first);
-		size_t size = MIN(code.size, last - first + pattern->size);
-		const uint8_t *found =
-			size ? memmem(code.bytes, size, pattern->bytes, pattern->size) : NULL;
+	struct code_span code = unwind_builder_code_at(builder, first);
 
-		if (!found)
-			return;
+	for (uint64_t at = 0; first + at <= last && at + pattern->size <= code.size; at++) {
+		if (code.bytes[at] != (uint8_t)pattern->bytes[0] ||
+		    memcmp(code.bytes + at, pattern->bytes, pattern->size) != 0)
+			continue;
 
-		uint64_t addr = first + (found - code.bytes);
-		uint64_t start = addr - (pattern->anchor == PATTERN_RETURNED_TO);
-		uint64_t end = addr + pattern->covered_size;
+		uint64_t start = first + at - (pattern->anchor == PATTERN_RETURNED_TO);
+		uint64_t end = first + at + pattern->covered_size;
 
 		if (unwind_builder_accepts(builder, start, end - start))
 			unwind_builder_add(builder, start, end, *pattern->rule);
-		first = addr + 1;
 	}
 }
 

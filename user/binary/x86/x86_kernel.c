@@ -61,7 +61,7 @@ static void hide_addresses(uint8_t *code, size_t size, uint64_t runtime_addr, ui
 	struct x86_instruction step;
 	size_t at = 0;
 
-	for (; x86_decode(&function, runtime_addr + at, &step); at += step.length)
+	for (; x86_decode_flow(&function, runtime_addr + at, &step); at += step.length)
 		hide_in_instruction(code + at, &step, text_addr);
 
 	/* What cannot be decoded cannot be vouched for. */
