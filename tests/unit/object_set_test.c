@@ -303,15 +303,24 @@ static void another_machines_recording_gets_none_of_our_names(void **state UNUSE
 		name_of(object_set_recorded_file(under_symfs, "/program", &none), probe), "probe");
 }
 
-static void names_a_bpf_program_only_while_it_is_loaded(void **state UNUSED)
+/* It is attached to nothing, and never runs. */
+static int load_bpf_program(const char *name, uint64_t *runtime_addr)
 {
 	const struct bpf_insn returns_zero[] = { { .code = BPF_ALU64 | BPF_MOV },
 						 { .code = BPF_JMP | BPF_EXIT } };
+	struct bpf_prog_info info = { .nr_jited_ksyms = 1, .jited_ksyms = (uintptr_t)runtime_addr };
+	uint32_t info_size = sizeof(info);
+	int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, name, "Dual MIT/GPL", returns_zero,
+			       ARRAY_SIZE(returns_zero), NULL);
+
+	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &info_size), 0);
+	return fd;
+}
+
+static void names_a_bpf_program_only_while_it_is_loaded(void **state UNUSED)
+{
 	AUTO(object_set) *set = object_set_new(&(struct object_search){ 0 });
 	uint64_t runtime_addr = 0, addr;
-	struct bpf_prog_info info = { .nr_jited_ksyms = 1,
-				      .jited_ksyms = (uintptr_t)&runtime_addr };
-	uint32_t info_size = sizeof(info);
 	struct symbol symbol;
 	size_t size;
 
@@ -319,25 +328,41 @@ static void names_a_bpf_program_only_while_it_is_loaded(void **state UNUSED)
 	object_set_live_kernel(set, UINT64_MAX, &addr);
 	assert_int_equal(addr, 0);
 
-	/* It is attached to nothing, and never runs. */
-	AUTO_FD int fd = bpf_prog_load(BPF_PROG_TYPE_SOCKET_FILTER, "latecomer", "Dual MIT/GPL",
-				       returns_zero, ARRAY_SIZE(returns_zero), NULL);
-	assert_int_equal(bpf_obj_get_info_by_fd(fd, &info, &info_size), 0);
-
-	/* The list is read again only after a pause. */
+	AUTO_FD int fd = load_bpf_program("latecomer", &runtime_addr);
 	struct object *object = object_set_live_kernel(set, runtime_addr + 1, &addr);
-	for (int tries = 0; tries < 1000 && !addr; tries++) {
-		usleep(10000);
-		object = object_set_live_kernel(set, runtime_addr + 1, &addr);
-	}
+
 	assert_int_equal(addr, 1);
 	assert_true(object_symbol(object, addr, &symbol));
 	assert_non_null(strstr(symbol.name, "_latecomer"));
 	assert_non_null(object_bytes(object, 0, &size));
 	assert_int_equal(size, symbol.size);
 
+	/* Some kernels keep the program in its place until no CPU can be running it. */
 	close(TAKE_FD(fd));
+	for (int tries = 0;
+	     tries < 1000 && object_set_live_kernel(set, runtime_addr + 1, &addr) == object;
+	     tries++)
+		usleep(10000);
 	assert_ptr_not_equal(object_set_live_kernel(set, runtime_addr + 1, &addr), object);
+	assert_true(object_symbol(object, 1, &symbol));
+	assert_non_null(strstr(symbol.name, "_latecomer"));
+}
+
+static void bpf_programs_that_come_and_go_do_not_pile_up(void **state UNUSED)
+{
+	AUTO(object_set) *set = object_set_new(&(struct object_search){ 0 });
+
+	for (int i = 0; i < 1000; i++) {
+		AUTO_FREE char *name = xasprintf("passer_%d", i);
+		uint64_t runtime_addr = 0, addr;
+		AUTO_FD int fd = load_bpf_program(name, &runtime_addr);
+		struct object *object = object_set_live_kernel(set, runtime_addr, &addr);
+
+		assert_non_null(strstr(object_info(object)->name, name));
+		while ((object = object_set_next_unowned(set)))
+			object_set_close(set, object);
+	}
+	assert_in_range(object_set_count(set), 1, 300);
 }
 
 int main(void)
@@ -349,6 +374,7 @@ int main(void)
 		cmocka_unit_test(refuses_a_file_written_since_it_was_mapped),
 		cmocka_unit_test(survives_truncation),
 		cmocka_unit_test(names_a_bpf_program_only_while_it_is_loaded),
+		cmocka_unit_test(bpf_programs_that_come_and_go_do_not_pile_up),
 		cmocka_unit_test(finds_the_file_of_a_child_that_is_gone),
 		cmocka_unit_test(short_processes_leave_nothing_behind),
 		cmocka_unit_test(a_deleted_file_is_closed_with_its_last_owner),

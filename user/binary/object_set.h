@@ -13,7 +13,8 @@
  *		object_set_close(set, object);
  *	}
  *
- * The kernel's objects, the unknown one and those of a recording are owned by the set itself.
+ * The kernel proper, the unknown object and those of a recording are owned by the set itself. So
+ * are live modules and BPF programs, but only for a while after they were last looked up.
  */
 #pragma once
 

@@ -1,11 +1,7 @@
 #include "binary/kernel/kernel_proper.h"
 
-#include <string.h>
-
-#include "base/array.h"
 #include "base/intern.h"
 #include "binary/arch.h"
-#include "binary/kernel/kallsyms.h"
 #include "binary/kernel/kernel_arch.h"
 
 struct kernel_proper *kernel_proper_new(struct kernel_text *text)
@@ -46,25 +42,13 @@ static const char *best_name(struct kernel_proper *proper, const char *first, ui
 
 static void learn_function_at(struct kernel_proper *proper, uint64_t runtime_addr)
 {
-	AUTO_FREE char *name = kernel_text_describe(proper->text, runtime_addr);
-	char *plus = name ? strrchr(name, '+') : NULL;
-	char *slash = plus ? strchr(plus, '/') : NULL;
+	struct kernel_function found;
 
-	if (!slash)
-		return;
-	*plus = '\0';
-
-	uint64_t offset = strtoull(plus + 1, NULL, 16);
-	uint64_t size = MIN(strtoull(slash + 1, NULL, 16), MAX_KERNEL_FUNCTION_BYTES);
-	if (offset >= size)
-		return;
-
-	uint64_t start = runtime_addr - offset;
-	struct raw_symbol function = { start, best_name(proper, name, start), .size = size };
-	size_t place = arrlenu(proper->functions.symbols);
-	while (place && proper->functions.symbols[place - 1].start > start)
-		place--;
-	arrins(proper->functions.symbols, place, function);
+	if (kernel_text_function_at(proper->text, runtime_addr, &found))
+		symbol_table_insert(&proper->functions,
+				    (struct raw_symbol){ found.start,
+							 best_name(proper, found.name, found.start),
+							 .size = found.size });
 }
 
 const struct raw_symbol *kernel_proper_function_at(struct kernel_proper *proper,

@@ -3,7 +3,10 @@
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
 #include <stdio.h>
+#include <string.h>
 
+#include "base/text.h"
+#include "binary/kernel/kallsyms.h"
 #include "kernel_text.skel.h"
 
 struct kernel_text {
@@ -59,14 +62,30 @@ bool kernel_text_read(struct kernel_text *text, uint64_t runtime_addr, void *byt
 	return true;
 }
 
-char *kernel_text_describe(struct kernel_text *text, uint64_t runtime_addr)
+/* The kernel prints "NAME+0xOFFSET/0xSIZE [MODULE]", or only the address if it knows no name. */
+bool kernel_text_function_at(struct kernel_text *text, uint64_t runtime_addr,
+			     struct kernel_function *out)
 {
 	struct kernel_text_bpf__bss *shared = shared_of(text);
 
 	if (!shared)
-		return NULL;
+		return false;
 	shared->piece_addr = runtime_addr;
-	return run(text->program->progs.describe_addr) ? xstrdup(shared->symbol) : NULL;
+
+	char *at = run(text->program->progs.describe_addr) ? strrchr(shared->symbol, '+') : NULL;
+	if (!at)
+		return false;
+	snprintf(out->name, sizeof(out->name), "%.*s", (int)(at - shared->symbol), shared->symbol);
+
+	uint64_t offset = strtoull(at + 1, &at, 16);
+	uint64_t size = *at == '/' ? strtoull(at + 1, &at, 16) : 0;
+	const char *module = *at == ' ' ? at + 1 : "";
+
+	out->start = runtime_addr - offset;
+	out->size = MIN(size, MAX_KERNEL_FUNCTION_BYTES);
+	out->is_bpf = *module ? strcmp(module, "[bpf]") == 0 : text_starts_with(out->name, "bpf_");
+	snprintf(out->part, sizeof(out->part), "%s", out->is_bpf ? out->name : module);
+	return offset < out->size;
 }
 
 uint64_t kernel_text_addr_of(struct kernel_text *text, const char *name)
