@@ -1,8 +1,8 @@
 /* All that passes between the BPF programs and their loader. No struct has hidden padding. */
 #pragma once
 
+#include "bpf/packed_step.h"
 #include "bpf/trace_end.h"
-#include "bpf/unwind_rule.h"
 
 enum {
 	PAGE_BITS = 12,
@@ -37,7 +37,7 @@ SHARED_INLINE void pid_set_put(struct pid_set *set, __u32 id, bool is_member)
 }
 
 enum target_kind {
-	TARGET_TASKS, /* the members of the two pid sets */
+	TARGET_TASKS, /* the members of the set of processes, and the lone threads */
 	TARGET_CGROUP,
 	TARGET_SYSTEM,
 };
@@ -45,32 +45,35 @@ enum target_kind {
 /* Fixed before loading, so that the verifier leaves out the code that they switch off. */
 struct settings {
 	__u64 cgroup_id;
+	__u64 max_sample_ns; /* how long a sample may take before it is cut short; 0: no limit */
 	__u32 pid_namespace; /* its inode; 0 for the initial one */
 	__u32 cpu_count;
 	__u32 ring_bytes;
 	__u32 branch_interval;	 /* take branch records with one sample in this many; 0: never */
-	__u32 emulates_branches; /* else the hardware keeps the records */
-	__u8 target;		 /* enum target_kind */
+	__u16 emulates_branches; /* else the hardware keeps the records */
+	__u16 event_count;
+	__u8 target; /* enum target_kind */
 	__u8 has_threads;
 	__u8 with_registers;
-	__u8 unused;
+	__u8 times_waits;
 };
 
 /* Each counts samples, or spells of blocked time, that could not be kept. */
 enum loss_cause {
 	LOSS_RING_FULL,
 	LOSS_THREADS_FULL,
+	LOSS_NEW_CPU,
 	LOSS_CAUSE_COUNT,
 };
 
-/* What the loader has published of one address space, keyed by the kernel's id for it. */
+/* What the loader has published of one address space, keyed by the id that BPF gives it. */
 
 enum {
 	MAX_RANGES = 124,
 	MAX_SPACES = 1 << 14,
 	TABLE_NONE = 0,	   /* code without unwind data: follow frame pointers */
 	TABLE_MISSING = 1, /* a file that was not found: stop */
-	FIRST_TABLE = 2,   /* plus the object's index */
+	FIRST_TABLE = 2,   /* from here up, tables have rows */
 };
 
 struct code_range {
@@ -81,8 +84,8 @@ struct code_range {
 };
 
 /*
- * Under one epoch, ranges are only ever appended. Withdrawing one starts a new epoch, which no
- * space has had before, and so retires whatever the CPUs have cached.
+ * Under one epoch, an address only ever has one rule. Withdrawing a range starts a new epoch, which
+ * no space has had before, and so retires whatever the CPUs have cached.
  */
 struct published_space {
 	__u32 epoch;
@@ -93,24 +96,24 @@ struct published_space {
 /* Unwind rows, cut up by page of code, so that a look-up is one hash probe and a short search. */
 
 enum {
-	ROW_GROUP = 10,
+	ROW_GROUP = 8,
 	ROWS_PER_PART = 11 * ROW_GROUP, /* with the kernel's header, fills a 512-byte allocation */
+	WHOLE_RULES_PER_PART = 4,
 	MAX_PARTS_PER_PAGE = PAGE_BYTES / ROWS_PER_PART + 1,
-	MAX_PARTS = 1 << 17,
-	ROW_RULE_BITS = 32 - PAGE_BITS,
-	MAX_RULES = 1 << 16,
 };
 
 struct rows_key {
-	__u32 table : 24;
+	__u32 table;
+	__u32 page : 24; /* object address >> PAGE_BITS */
 	__u32 part : 8;
-	__u32 page; /* object address >> PAGE_BITS */
 };
 
-/* A row is its offset in the page, then its index in the rule array. The last row is repeated. */
+/* A row is its offset in the page, above its packed step. The last row is repeated. */
 struct rows_part {
+	struct rows_key key;
 	__u32 end; /* the offset at which the next part takes over */
 	__u32 rows[ROWS_PER_PART];
+	struct unwind_rule whole_rules[WHOLE_RULES_PER_PART];
 };
 
 /* Records in the rings. */
@@ -119,6 +122,7 @@ enum record_type {
 	RECORD_TYPE_SAMPLE,
 	RECORD_TYPE_STACK_PAGE,
 	RECORD_TYPE_WAIT,
+	RECORD_TYPE_WAKE_UP, /* has no other purpose */
 };
 
 /* A walk in progress. */
@@ -139,7 +143,8 @@ struct handover {
 enum sample_part {
 	PART_HANDOVER = 1,
 	PART_STATE = 2,
-	PART_BRANCHES = 4,
+	PART_PRECISE_IP = 4,
+	PART_BRANCHES = 8,
 };
 
 enum {
@@ -174,8 +179,33 @@ struct sample_record {
 	__u64 period; /* for a blocked thread's stack, the id that its struct wait_sum will name */
 	__u64 space_id;
 	__u32 epoch; /* of the ranges that user_chain was walked by */
-	__u32 cpu;
+	__u16 cpu;
+	__u16 size; /* with all that follows it */
 };
+
+/*
+ * A small ring for each CPU, which takes the usual sample without the lock, and the wait for cold
+ * memory, that the kernel's rings cost. What is too large, finds no room or has to wake the loader
+ * goes to those. The head and tail count bytes, and never wrap. No record is split: one that
+ * reaches the end runs on past it.
+ */
+enum {
+	LANE_BYTES = 64 << 10,
+	LANE_MAX_RECORD = 4096 - 128,
+};
+
+struct lane {
+	__u64 head, unused_1[7]; /* BPF's */
+	__u64 tail, unused_2[7]; /* the loader's */
+	__u8 bytes[LANE_BYTES + LANE_MAX_RECORD];
+};
+
+SHARED_INLINE __u64 lane_advance(__u64 position, __u64 size)
+{
+	__u64 left = LANE_BYTES - position % LANE_BYTES;
+
+	return position + (size < left ? size : left);
+}
 
 struct stack_page_record {
 	__u8 type;

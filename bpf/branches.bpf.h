@@ -2,7 +2,7 @@
 #pragma once
 
 #include "bpf/exchange.bpf.h"
-#include "bpf/x86/sample.bpf.h"
+#include "bpf/sampler.bpf.h"
 
 /* Empty until the emulator is loaded, which a short recording never waits for. */
 struct {
@@ -50,11 +50,17 @@ static __always_inline bool read_hardware_branches(struct sample_context *contex
 	return size > 0;
 }
 
-/* Samples are picked at random, since a count could keep step with the program or another event. */
+/* At random, since a count could keep step with the program or with another event. */
+static __always_inline bool is_picked(struct sampler *sampler)
+{
+	sampler->random = (sampler->random + sampler->record.time_ns) * 0x5851f42d4c957f2d + 1;
+	return (__u32)(sampler->random >> 32) % settings.branch_interval == 0;
+}
+
 static __always_inline void sample_add_branches(struct sampler *sampler,
 						struct sample_context *context)
 {
-	if (!settings.branch_interval || bpf_get_prandom_u32() % settings.branch_interval)
+	if (!settings.branch_interval || !is_picked(sampler) || sample_is_overdue(sampler))
 		return;
 
 	struct exchange *exchange = entry_of_this_cpu(&exchanges);

@@ -98,8 +98,14 @@ GLOBAL int wait_slot_for(struct thread_waits *thread, struct sampler *sampler)
 	return (int)victim;
 }
 
-static __always_inline void forget_thread(__u64 key, struct thread_waits *thread)
+/* The loader keeps the binaries of a thread's stacks open until it has had their last sums. */
+static __always_inline void forget_waits(const struct task_struct *task)
 {
+	__u64 key = (__u64)task;
+	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &key);
+
+	if (!thread)
+		return;
 	for (int slot = 0; slot < WAIT_SLOTS; slot++)
 		wait_sum_send(&thread->sums[slot], true);
 	bpf_map_delete_elem(&waits, &key);
@@ -116,23 +122,20 @@ SEC("tp_btf/sched_switch")
 int begin_wait(__u64 *args)
 {
 	struct task_struct *task = (struct task_struct *)args[1];
-	__u64 key = (__u64)task;
 	bool is_preempted = args[0];
 
 	if (is_preempted || !is_timing_waits)
 		return 0;
-
-	struct thread_waits *thread = bpf_map_lookup_elem(&waits, &key);
-	if (thread && task->__state & TASK_DEAD) {
-		forget_thread(key, thread);
+	if (task->__state & TASK_DEAD) {
+		forget_waits(task);
 		return 0;
 	}
 
 	__u64 ids = task_ids(task);
 	if (!is_waiting_target(task, ids))
 		return 0;
-	thread = thread ?: waits_of(task);
 
+	struct thread_waits *thread = waits_of(task);
 	struct sampler *sampler = sample_begin(ids, true);
 	if (!thread || !sampler)
 		return 0;
@@ -178,7 +181,7 @@ int list_sleepers(struct bpf_iter__task *iterator)
 	if (!thread || thread->next_victim)
 		return 0;
 
-	handover_bound_stack(&sleeper.handover, mm->start_stack);
+	handover_bound_stack(&sleeper.handover, mm->start_stack, 0);
 	long size = bpf_get_task_stack(task, sleeper.kernel_chain, sizeof(sleeper.kernel_chain), 0);
 	sleeper.sample = (struct sample_record){
 		.parts = PART_HANDOVER,

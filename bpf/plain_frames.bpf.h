@@ -1,93 +1,103 @@
 /*
- * The walk's inner loop. Nearly every frame that a compiler makes is plain: its CFA is SP or BP
- * plus a constant, with the return address and any saved BP and BX pushed just below. Runs of those
- * take a fraction of the time of unwind_step(), which does the rest.
+ * The walk's inner loop, for frames whose steps are plain and cached. A run of those takes a
+ * fraction of the time of unwind_step(), which does the rest.
  */
 #pragma once
 
 #include "bpf/sampler.bpf.h"
-#include "bpf/unwind_step.h"
 
 enum {
-	PLAIN_RUN = 16,
-	NOT_PLAIN = 0xffff, /* a CFA offset that leaves every page */
+	PLAIN_RUN = 16
 };
 
-/* A register that is not saved is "restored" into AX, whose value no caller knows. */
-static __always_inline bool plain_restore(struct plain_step *step, struct plain_restore *restore,
-					  enum reg_role reg, __u32 place, __s32 offset)
-{
-	bool is_pushed = place == PLACE_AT_CFA && offset >= -PUSHED_BYTES && offset < 0 &&
-			 offset % sizeof(__u64) == 0;
+enum plain_stop {
+	PLAIN_GOES_ON,
+	PLAIN_AT_ROOT,
+	PLAIN_STUCK, /* at a frame that needs unwind_step() */
+};
 
-	restore->from = is_pushed ? PUSHED_BYTES + offset : 0;
-	restore->to = (is_pushed ? reg : ROLE_RESULT) * sizeof(__u64);
-	step->restored_regs |= is_pushed << reg;
-	return is_pushed || place == PLACE_SAME;
+/* A register's value in the caller, given its field of a step and the words below the CFA. */
+static __always_inline __u64 restore_pushed(__u64 value, const __u64 *pushed, __u64 field)
+{
+	__u64 saved = pushed[field ^ STEP_SAVED_MASK];
+
+	return saved ^ ((saved ^ value) & all_ones_if_zero(field));
 }
 
-GLOBAL int plain_step_make(struct plain_step *step, const struct unwind_rule *rule)
+static __always_inline bool can_walk_plainly(const struct sampler *sampler)
 {
-	if (!step || !rule)
-		return 0;
+	const struct unwind_cursor *cursor = &sampler->walk.cursor;
+	bool is_leaf = sampler->word_count == sampler->record.kernel_depth;
 
-	*step = (struct plain_step){ .cfa_offset = NOT_PLAIN,
-				     .is_from_bp = rule->cfa_reg == ROLE_FP };
-	if (rule->kind == UNWIND_CFA && !rule->flags && (__u32)rule->cfa_offset < NOT_PLAIN &&
-	    (rule->cfa_reg == ROLE_SP || rule->cfa_reg == ROLE_FP) &&
-	    rule->ra_place == PLACE_AT_CFA && rule->ra_offset == -(int)sizeof(__u64) &&
-	    plain_restore(step, &step->bp, ROLE_FP, rule->fp_place, rule->fp_offset) &&
-	    plain_restore(step, &step->bx, ROLE_BASE, rule->base_place, rule->base_offset))
-		step->cfa_offset = rule->cfa_offset;
-	return 0;
+	return cursor->known_regs & REG_BIT(ROLE_FP) && (cursor->ip_is_return || is_leaf) &&
+	       cursor->word_size == sizeof(__u64);
 }
 
-static __always_inline void restore_pushed(__u64 *regs, const __u8 *pushed,
-					   const struct plain_restore *restore)
+/* Holds the words that a frame pushed below its CFA, and the rest of their page. */
+static __always_inline bool window_load_frame(struct stack_window *window, __u64 cfa)
 {
-	*(__u64 *)((__u8 *)regs + (restore->to & (REG_SLOTS - 1) * sizeof(__u64))) =
-		*(const __u64 *)(pushed + (restore->from & (PUSHED_BYTES - sizeof(__u64))));
+	return window_load(window, cfa - PUSHED_BYTES, PUSHED_BYTES + -cfa % PAGE_BYTES);
 }
 
-/* Steps over frames that are plain, cached, and within the page in hand. Returns how many. */
-GLOBAL int walk_plain_frames(struct sampler *sampler)
+static __always_inline void end_run(struct sampler *sampler, __u64 count, __u64 ip, __u64 sp,
+				    __u64 steps_seen)
 {
-	if (!sampler)
-		return 0;
-
 	struct unwind_cursor *cursor = &sampler->walk.cursor;
-	__u64 *regs = cursor->state.regs;
-	__u64 at = sampler->word_count, last = sampler->stack.size - PUSHED_BYTES;
-	if (at > MAX_FRAMES - PLAIN_RUN || last > PAGE_BYTES - PUSHED_BYTES ||
-	    !(cursor->known_regs & REG_BIT(ROLE_FP)) || !cursor->ip_is_return)
-		return 0;
+	__u32 kept = REG_BIT(ROLE_SP) | REG_BIT(ROLE_FP) | REG_BIT(ROLE_BASE);
+	__u32 restored = REG_BIT(ROLE_BASE) &
+			 ~all_ones_if_zero(steps_seen >> STEP_BASE_SHIFT & STEP_SAVED_MASK);
 
-	/* `frame` is SP, less PUSHED_BYTES, as an offset in the page. */
-	__u64 origin = sampler->stack.start + PUSHED_BYTES, frame = regs[ROLE_SP] - origin;
-	__u64 ip = cursor->state.ip, *word = &sampler->words[at];
-	int count = 0;
-#pragma nounroll
-	for (; count < PLAIN_RUN; count++) {
-		__u64 key = rule_cache_key(sampler, ip - 1);
-		const struct cached_rule *cached = rule_cache_entry(sampler, key);
-		barrier_var(cached); /* or clang works the address out again for each field */
-		const struct plain_step *step = &cached->plain;
-		__u64 caller =
-			(step->is_from_bp ? regs[ROLE_FP] - origin : frame) + step->cfa_offset;
-
-		if (cached->key != key || caller > last)
-			break;
-		frame = caller;
-		*word++ = ip;
-		barrier_var(frame); /* Linux 6.1 takes no bound from `last`, so keep the mask */
-		const __u8 *pushed = &sampler->stack.bytes[frame % PAGE_BYTES];
-		ip = *(const __u64 *)(pushed + PUSHED_BYTES - sizeof(__u64));
-		restore_pushed(regs, pushed, &step->bp);
-		restore_pushed(regs, pushed, &step->bx);
-		cursor->known_regs |= step->restored_regs;
-	}
 	sampler->word_count += count;
 	cursor->state.ip = ip;
-	regs[ROLE_SP] = frame + origin;
-	return count;
+	cursor->state.regs[ROLE_SP] = sp;
+	cursor->known_regs = (cursor->known_regs & kept) | restored;
+	cursor->ip_is_return = true;
+}
+
+/* Steps over such frames, as far as the stack's window reaches. Returns an enum plain_stop. */
+GLOBAL int walk_plain_frames(struct sampler *sampler)
+{
+	if (!sampler || !can_walk_plainly(sampler))
+		return PLAIN_STUCK;
+
+	__u64 *regs = sampler->walk.cursor.state.regs, at = sampler->word_count;
+	if (at >= MAX_FRAMES - PLAIN_RUN)
+		return PLAIN_STUCK;
+
+	/* `frame` is SP, less PUSHED_BYTES, as an offset in the window. */
+	__u64 origin = sampler->stack.start + PUSHED_BYTES, frame = regs[ROLE_SP] - origin, caller;
+	__u64 ip = sampler->walk.cursor.state.ip, addr = ip - sampler->walk.cursor.ip_is_return;
+	__u64 *word = &sampler->words[at], count = 0, step, steps_seen = 0;
+	__u64 limit = sampler->stack.size ? sampler->stack.size - PUSHED_BYTES + 1 : 0;
+#pragma nounroll
+	for (; count < PLAIN_RUN; count++) {
+		step = step_cache_find(&sampler->steps, step_hash(sampler->salt, addr));
+
+		__u64 size = step & STEP_CFA_MASK << STEP_CFA_SHIFT;
+		caller = (step >> STEP_FROM_FP_SHIFT ? regs[ROLE_FP] - origin : frame) + size;
+		word[count] = ip;
+		if (!size || caller >= limit)
+			break;
+		frame = caller;
+		barrier_var(frame); /* Linux 6.1 takes no bound from `limit`, so keep the mask */
+		const __u64 *pushed = (const __u64 *)&sampler->stack.bytes[frame % PAGE_BYTES];
+		ip = pushed[STEP_SAVED_MASK];
+		addr = ip - 1;
+		regs[ROLE_FP] = restore_pushed(regs[ROLE_FP], pushed,
+					       step >> STEP_FP_SHIFT & STEP_SAVED_MASK);
+		regs[ROLE_BASE] = restore_pushed(regs[ROLE_BASE], pushed,
+						 step >> STEP_BASE_SHIFT & STEP_SAVED_MASK);
+		steps_seen |= step;
+	}
+	if (count)
+		end_run(sampler, count, ip, frame + origin, steps_seen);
+	if (count == PLAIN_RUN)
+		return PLAIN_GOES_ON;
+	if (step == STEP_ROOT) {
+		sampler->word_count++;
+		return PLAIN_AT_ROOT;
+	}
+	return step_cfa_words(step) && window_load_frame(&sampler->stack, caller + origin)
+		       ? PLAIN_GOES_ON
+		       : PLAIN_STUCK;
 }

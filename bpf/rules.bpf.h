@@ -1,7 +1,7 @@
-/* From a runtime address to its unwind rule, through what the loader has published. */
+/* From a runtime address to its step, through what the loader has published. */
 #pragma once
 
-#include "bpf/plain_frames.bpf.h"
+#include "bpf/sampler.bpf.h"
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -14,18 +14,9 @@ struct {
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, MAX_PARTS);
 	__uint(key_size, sizeof(struct rows_key));
 	__uint(value_size, sizeof(struct rows_part));
 } rows SEC(".maps");
-
-struct unwind_rule rules[MAX_RULES];
-
-enum rule_search {
-	RULE_FOUND,
-	RULE_NOT_PUBLISHED,
-	RULE_FILE_MISSING
-};
 
 /* Sets sampler->range, if the sample's epoch has one around the address. */
 GLOBAL int find_range(struct sampler *sampler, __u64 runtime_addr)
@@ -65,53 +56,76 @@ static __always_inline __u64 count_not_above(const __u32 *first, int count, int 
 	return total;
 }
 
-GLOBAL int search_part(const struct rows_part *part, __u32 offset)
+/* Returns the step at an offset in the part's page. A whole rule is put in sampler->rule. */
+GLOBAL int search_part(struct sampler *sampler, const struct rows_part *part, __u32 offset)
 {
-	if (!part)
-		return 0;
+	if (!sampler || !part)
+		return STEP_UNKNOWN;
 
-	__u64 limit = (((__u64)offset + 1) << ROW_RULE_BITS) - 1;
+	__u64 limit = (__u64)offset << STEP_BITS | STEP_MASK;
 	const __u32 *row = part->rows;
 	row += ROW_GROUP *
 	       count_not_above(row + ROW_GROUP, ROWS_PER_PART / ROW_GROUP - 1, ROW_GROUP, limit);
 	row += count_not_above(row + 1, ROW_GROUP - 1, 1, limit);
-	return *row % MAX_RULES;
+
+	__u32 step = *row & STEP_MASK;
+	if (step_is_whole_rule(step))
+		sampler->rule = part->whole_rules[step % WHOLE_RULES_PER_PART];
+	return (int)step;
 }
 
-/* The index of the rule, or -1. */
-GLOBAL int find_row(__u32 table, __u64 object_addr)
+/* Returns the step, or -1 if the address is in a later part of its page. */
+GLOBAL int try_part(struct sampler *sampler, __u64 object_addr, __u32 index)
 {
-	__u32 offset = object_addr % PAGE_BYTES;
+	if (!sampler)
+		return STEP_UNKNOWN;
 
-	for (__u32 i = 0; i < MAX_PARTS_PER_PAGE; i++) {
-		struct rows_key key = { table, i, object_addr >> PAGE_BITS };
-		const struct rows_part *part = bpf_map_lookup_elem(&rows, &key);
+	struct rows_key key = { sampler->range.table, object_addr >> PAGE_BITS, index };
+	const struct rows_part *part = bpf_map_lookup_elem(&rows, &key);
+	if (!part)
+		return STEP_UNKNOWN;
+	if (object_addr % PAGE_BYTES >= part->end)
+		return -1;
 
-		if (!part)
-			break;
-		if (offset < part->end)
-			return search_part(part, offset);
-	}
-	return -1;
+	/* A deleted element's memory is reused at once, so check after reading it. */
+	int step = search_part(sampler, part, object_addr % PAGE_BYTES);
+	return part->key.table == key.table && part->key.page == key.page &&
+			       part->key.part == key.part
+		       ? step
+		       : STEP_UNKNOWN;
 }
 
-/* Returns an enum rule_search. */
-GLOBAL int rule_cache_fill(struct sampler *sampler, __u64 runtime_addr)
+GLOBAL int find_step(struct sampler *sampler, __u64 runtime_addr)
 {
 	if (!sampler || !find_range(sampler, runtime_addr))
-		return RULE_NOT_PUBLISHED;
+		return STEP_UNKNOWN;
+	if (sampler->range.table < FIRST_TABLE)
+		return sampler->range.table == TABLE_MISSING ? STEP_NO_FILE : STEP_NO_RULE;
 
-	__u32 table = sampler->range.table;
-	if (table == TABLE_MISSING)
-		return RULE_FILE_MISSING;
-	int index = table == TABLE_NONE ? 0 : find_row(table, runtime_addr - sampler->range.bias);
-	if (index < 0)
-		return RULE_NOT_PUBLISHED;
+	for (__u32 i = 0; i < MAX_PARTS_PER_PAGE; i++) {
+		int step = try_part(sampler, runtime_addr - sampler->range.bias, i);
 
-	__u64 key = rule_cache_key(sampler, runtime_addr);
-	struct cached_rule *entry = rule_cache_entry(sampler, key);
-	entry->key = key;
-	entry->rule = rules[(__u32)index % MAX_RULES];
-	plain_step_make(&entry->plain, &entry->rule);
-	return RULE_FOUND;
+		if (step >= 0)
+			return step;
+	}
+	return STEP_UNKNOWN;
+}
+
+/* Returns the step at the address. Sets sampler->rule, unless it is STEP_UNKNOWN or STEP_NO_FILE.
+ */
+GLOBAL int find_rule(struct sampler *sampler, __u64 runtime_addr)
+{
+	if (!sampler)
+		return STEP_UNKNOWN;
+
+	__u64 hash = step_hash(sampler->salt, runtime_addr);
+	__u32 step = step_cache_find(&sampler->steps, hash);
+	if (step == STEP_UNKNOWN) {
+		step = find_step(sampler, runtime_addr) & STEP_MASK;
+		if (step == STEP_UNKNOWN || step_is_whole_rule(step))
+			return (int)step;
+		step_cache_add(&sampler->steps, hash, step);
+	}
+	step_unpack(step, sampler->walk.cursor.word_size, &sampler->rule);
+	return (int)step;
 }

@@ -8,7 +8,14 @@ enum {
 };
 
 /* A bit stays set after its task exits, which is still sampled then, until the id is reused. */
-struct pid_set processes, threads;
+struct pid_set processes;
+
+/* Those that are followed without the rest of their process. The values mean nothing. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u8));
+} threads SEC(".maps");
 
 /* The number of a struct pid in the loader's namespace, or 0. */
 GLOBAL int number_in_namespace(__u64 pid_addr)
@@ -73,8 +80,10 @@ static __always_inline bool is_target(struct task_struct *task, __u64 ids)
 		return true;
 	if (settings.target == TARGET_CGROUP)
 		return notice_cgroup_member(task, ids);
+
+	__u32 tid = ids;
 	return pid_set_has(&processes, ids >> 32) ||
-	       (settings.has_threads && pid_set_has(&threads, ids));
+	       (settings.has_threads && bpf_map_lookup_elem(&threads, &tid));
 }
 
 /* With tp_btf, libbpf would parse all of the kernel's BTF to find the tracepoint. */
@@ -87,7 +96,7 @@ int follow_fork(__u64 *args)
 	__u32 pid = child_ids >> 32, tid = child_ids;
 
 	if (settings.has_threads)
-		pid_set_put(&threads, tid, false);
+		bpf_map_delete_elem(&threads, &tid);
 	if (!pid || pid != tid)
 		return 0;
 	if (settings.target == TARGET_CGROUP)

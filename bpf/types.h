@@ -20,6 +20,8 @@ enum reg_role {
 	REG_SLOTS = 16,
 };
 
+#define REG_BIT(slot) (1U << (slot))
+
 struct cpu_state {
 	__u64 regs[REG_SLOTS];
 	__u64 ip;

@@ -1,18 +1,16 @@
 /*
  * One step from a frame to its caller, compiled both into the BPF program and into the walker in
- * user space. The file that includes this defines struct stack_memory and stack_read().
+ * user space. The file that includes this first names its own type stack_memory, and defines
+ * stack_read().
  */
 #pragma once
 
 #include "bpf/abi.h"
 
-struct stack_memory;
-
 /* Reads a word of `size` bytes. */
-static bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size, __u64 *word);
+static bool stack_read(stack_memory *memory, __u64 addr, __u32 size, __u64 *word);
 
 #define STEP_DONE STACK_END_COUNT /* the cursor is at the caller */
-#define REG_BIT(reg) (1U << (reg))
 
 enum {
 	MIN_CODE_ADDR = 4096,
@@ -39,8 +37,8 @@ SHARED_INLINE bool cursor_reg(const struct unwind_cursor *cursor, __u32 reg, __u
 }
 
 /* Finds the caller's value of `reg`. */
-SHARED_INLINE bool recover(const struct unwind_cursor *cursor, struct stack_memory *memory,
-			   __u64 cfa, __u32 reg, __u32 place, __s64 offset, __u64 *value)
+SHARED_INLINE bool recover(const struct unwind_cursor *cursor, stack_memory *memory, __u64 cfa,
+			   __u32 reg, __u32 place, __s64 offset, __u64 *value)
 {
 	__u64 base = cfa;
 
@@ -64,8 +62,7 @@ SHARED_INLINE enum stack_end enter_caller(struct unwind_cursor *cursor, __u64 ip
 }
 
 SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
-					  const struct unwind_rule *rule,
-					  struct stack_memory *memory)
+					  const struct unwind_rule *rule, stack_memory *memory)
 {
 	__u32 known = REG_BIT(ROLE_SP);
 	__u64 cfa, ip, fp = 0, base_reg = 0;
@@ -96,7 +93,7 @@ SHARED_INLINE enum stack_end step_by_rule(struct unwind_cursor *cursor,
 }
 
 SHARED_INLINE enum stack_end step_by_frame_pointer(struct unwind_cursor *cursor,
-						   struct stack_memory *memory)
+						   stack_memory *memory)
 {
 	__u32 word_size = cursor->word_size;
 	__u64 frame, fp, ip;
@@ -115,8 +112,7 @@ SHARED_INLINE enum stack_end step_by_frame_pointer(struct unwind_cursor *cursor,
 
 /* Returns STEP_DONE, or why the walk ends at this frame. */
 SHARED_INLINE enum stack_end unwind_step(struct unwind_cursor *cursor,
-					 const struct unwind_rule *rule,
-					 struct stack_memory *memory)
+					 const struct unwind_rule *rule, stack_memory *memory)
 {
 	if (rule->kind == UNWIND_CFA)
 		return step_by_rule(cursor, rule, memory);

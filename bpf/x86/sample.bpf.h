@@ -1,8 +1,17 @@
 /* What the BPF programs need to know of x86-64. */
 #pragma once
 
-#include "bpf/sampler.bpf.h"
+#include <linux/bpf.h>
+
+#include <bpf/bpf_helpers.h>
+
+#include "bpf/abi.h"
 #include "bpf/x86/registers.h"
+#include "vmlinux/vmlinux.h"
+
+enum {
+	RED_ZONE_BYTES = 128 /* below SP, where a leaf may keep its saved registers */
+};
 
 /* The context of a perf_event program, whose layout is fixed: struct bpf_perf_event_data. */
 struct sample_context {
@@ -17,10 +26,11 @@ static __always_inline bool interrupted_user_mode(const struct sample_context *c
 	return *(const volatile __u64 *)&context->cs & 3;
 }
 
-/* Changes at exec, and is shared by threads and by the child of vfork. */
-static __always_inline __u64 space_id_of(const struct mm_struct *mm)
+/* Other CPUs see the value only after all that was stored before it. x86 keeps stores in order. */
+static __always_inline void store_after_all(__u64 *word, __u64 value)
 {
-	return mm->context.ctx_id;
+	barrier();
+	*(volatile __u64 *)word = value;
 }
 
 /* Starts a walk from the registers with which the task last left user mode. */

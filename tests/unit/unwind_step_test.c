@@ -7,7 +7,6 @@
 #include <cmocka.h>
 
 #include "base/memory.h"
-#include "bpf/unwind_step.h"
 #include "bpf/x86/registers.h"
 
 enum {
@@ -15,11 +14,12 @@ enum {
 	CODE = 0x400000,
 };
 
-struct stack_memory {
+typedef struct {
 	uint8_t bytes[1 << 16];
-};
+} stack_memory;
+#include "bpf/unwind_step.h"
 
-static bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size, __u64 *word)
+static bool stack_read(stack_memory *memory, __u64 addr, __u32 size, __u64 *word)
 {
 	if (addr - BASE > sizeof(memory->bytes) - size)
 		return false;
@@ -28,7 +28,7 @@ static bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size, __u6
 	return true;
 }
 
-static void put(struct stack_memory *memory, uint64_t addr, uint64_t word, size_t size)
+static void put(stack_memory *memory, uint64_t addr, uint64_t word, size_t size)
 {
 	memcpy(memory->bytes + (addr - BASE), &word, size);
 }
@@ -55,8 +55,8 @@ struct expected_frame {
 };
 
 /* Does what a call and a prologue do, in one of the three ways that compilers have. */
-static struct expected_frame push_frame(struct stack_memory *memory, struct cpu_state *cpu,
-					int size, unsigned *seed)
+static struct expected_frame push_frame(stack_memory *memory, struct cpu_state *cpu, int size,
+					unsigned *seed)
 {
 	uint64_t cfa = cpu->regs[CPU_SP], frame_size = size * (2 + rand_r(seed) % 20);
 	struct expected_frame frame = { rule_of(CPU_SP, (int32_t)frame_size, size), cfa,
@@ -78,7 +78,7 @@ static struct expected_frame push_frame(struct stack_memory *memory, struct cpu_
 
 static void random_call_chains_are_retraced(void **state UNUSED)
 {
-	AUTO_FREE struct stack_memory *memory = NEW(struct stack_memory);
+	AUTO_FREE stack_memory *memory = NEW(stack_memory);
 
 	for (unsigned round = 0, seed = 1; round < 200; round++) {
 		int word_size = round % 2 ? 4 : 8;
@@ -100,7 +100,7 @@ static void random_call_chains_are_retraced(void **state UNUSED)
 
 static void a_signal_frame_resumes_at_the_interrupted_instruction(void **state UNUSED)
 {
-	AUTO_FREE struct stack_memory *memory = NEW(struct stack_memory);
+	AUTO_FREE stack_memory *memory = NEW(stack_memory);
 	struct unwind_cursor cursor = leaf_cursor(8);
 	struct unwind_rule rule = { .kind = UNWIND_CFA,
 				    .flags = UNWIND_DEREF | UNWIND_SIGNAL,
@@ -118,7 +118,7 @@ static void a_signal_frame_resumes_at_the_interrupted_instruction(void **state U
 
 static void each_end_has_its_reason(void **state UNUSED)
 {
-	AUTO_FREE struct stack_memory *memory = NEW(struct stack_memory);
+	AUTO_FREE stack_memory *memory = NEW(stack_memory);
 	struct unwind_rule after_clone = rule_of(CPU_SP, 8, 8);
 
 	after_clone.flags = UNWIND_CLONE;
@@ -142,7 +142,7 @@ static void each_end_has_its_reason(void **state UNUSED)
 
 static void a_scratch_register_is_known_only_in_the_leaf(void **state UNUSED)
 {
-	AUTO_FREE struct stack_memory *memory = NEW(struct stack_memory);
+	AUTO_FREE stack_memory *memory = NEW(stack_memory);
 	struct unwind_cursor cursor = leaf_cursor(8);
 	struct unwind_rule rule = rule_of(CPU_R10, 0, 8);
 

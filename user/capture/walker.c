@@ -2,15 +2,12 @@
 
 #include "base/array.h"
 #include "binary/unwind/unwind_table.h"
+
+typedef const struct stack_copy stack_memory;
 #include "bpf/unwind_step.h"
 
-struct stack_memory {
-	const struct stack_copy *copy;
-};
-
-static bool stack_read(struct stack_memory *memory, __u64 addr, __u32 size, __u64 *word)
+static bool stack_read(stack_memory *copy, __u64 addr, __u32 size, __u64 *word)
 {
-	const struct stack_copy *copy = memory->copy;
 	uint64_t offset = addr - copy->addr;
 
 	if (offset >= copy->size || size > copy->size - offset)
@@ -46,7 +43,6 @@ bool walker_lacks_file(const struct object *object)
 enum stack_end walker_walk(struct address_space *space, const struct stack_copy *copy,
 			   size_t max_depth, uint64_t **frames)
 {
-	struct stack_memory memory = { copy };
 	struct unwind_cursor cursor = {
 		.state = copy->state,
 		.known_regs = copy->known_regs,
@@ -65,7 +61,7 @@ enum stack_end walker_walk(struct address_space *space, const struct stack_copy 
 		if (!rule)
 			return STACK_NO_RULE;
 
-		enum stack_end end = unwind_step(&cursor, rule, &memory);
+		enum stack_end end = unwind_step(&cursor, rule, copy);
 		if (end != STEP_DONE)
 			return end == STACK_UNREADABLE ? STACK_COPY_SHORT : end;
 	}

@@ -29,12 +29,12 @@ int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture
 	struct bpf_capture *capture = *out = NEW(struct bpf_capture);
 
 	capture->config = *config;
-	if (bpf_programs_load(config->record, config->target, config->info->branch_source,
-			      &capture->programs, err) < 0)
+	if (bpf_programs_load(config->record, config->target, config->info, &capture->programs,
+			      err) < 0)
 		return -1;
 
 	const struct bpf_handles *handles = bpf_programs_handles(capture->programs);
-	capture->rows = row_upload_new(handles->rows, handles->rules);
+	capture->rows = row_upload_new(handles->rows, handles->max_parts);
 	capture->publisher = publisher_new(handles->spaces, capture->rows);
 	if (config->info->branch_source == BRANCH_SOURCE_EMULATED)
 		capture->code = code_feed_new(handles, config->record->branch_interval);
@@ -162,6 +162,7 @@ void bpf_capture_count_losses(struct bpf_capture *capture)
 	static const char *const reasons[LOSS_CAUSE_COUNT] = {
 		[LOSS_RING_FULL] = "the ring buffer was full",
 		[LOSS_THREADS_FULL] = "too many threads to time their waits",
+		[LOSS_NEW_CPU] = "their CPUs were added to the machine during the recording",
 	};
 
 	for (int cause = 0; cause < LOSS_CAUSE_COUNT; cause++) {

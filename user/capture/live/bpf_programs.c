@@ -2,6 +2,7 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
+#include <ctype.h>
 #include <errno.h>
 #include <linux/capability.h>
 #include <stdio.h>
@@ -9,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "base/log.h"
 #include "capture/x86_emulator/emulator_program.h"
 #include "process/procfs.h"
@@ -16,10 +18,22 @@
 #include "sample.skel.h"
 
 enum {
-	/* Room for the stack copies of a deep program while its first rows are compiled. */
-	MIN_RING_BYTES = 8 << 20,
-	RING_BYTES_PER_CPU = 512 << 10,
+	/* A ring must hold the stack copies that are made while its reader is being woken. */
+	MIN_RING_BYTES = 2 << 20,
+	RING_BYTES_PER_HZ = 256, /* on each CPU */
 	MAX_RING_BYTES = 64 << 20,
+
+	/* Each part of the rows costs 16 bytes while it is unused, and 512 more in use. */
+	PARTS_FOR_TASKS = 1 << 15,
+	PARTS_FOR_SYSTEM = 1 << 17,
+
+	SPARE_CPUS = 2,
+
+	/*
+	 * A counter's samples may come in NMIs, and the kernel lowers everyone's highest rate until
+	 * those take a quarter of a CPU. At this length, that still leaves twice our default rate.
+	 */
+	MAX_COUNTER_SAMPLE_NS = 100000,
 };
 
 struct bpf_programs {
@@ -53,13 +67,30 @@ static int print_libbpf_message(enum libbpf_print_level level, const char *forma
 	return level != LIBBPF_DEBUG && log_enabled(LOG_DEBUG) ? vfprintf(stderr, format, args) : 0;
 }
 
-static uint32_t ring_bytes_for(const struct target *target)
+static uint32_t ring_bytes_for(const struct record_config *config, const struct target *target)
 {
+	/* With a fixed period, the rate is anyone's guess. */
+	uint64_t hz = config->period ? 16 * DEFAULT_FREQUENCY_HZ : config->frequency_hz;
+	uint64_t wanted = arrlenu(target->online_cpus) * hz * RING_BYTES_PER_HZ;
 	uint32_t size = MIN_RING_BYTES;
 
-	while (size < MAX_RING_BYTES && size < arrlenu(target->sampled_cpus) * RING_BYTES_PER_CPU)
+	while (size < MAX_RING_BYTES && size < wanted)
 		size *= 2;
 	return size;
+}
+
+/* A virtual machine may name hundreds of CPUs that it will never be given, and each takes memory.
+ */
+static uint32_t count_cpus(const struct target *target)
+{
+	AUTO_FREE char *present = file_read_text("/sys/devices/system/cpu/present");
+	const char *last = present ? present + strlen(present) : "";
+	uint32_t highest = arrlast(target->online_cpus);
+
+	while (present && last > present && isdigit(last[-1]))
+		last--;
+	highest = MAX(highest, strtoul(last, NULL, 10));
+	return MIN(2 * (highest + 1) + SPARE_CPUS, (uint32_t)libbpf_num_possible_cpus());
 }
 
 static void configure(struct sample_bpf *skeleton, const struct record_config *config,
@@ -68,16 +99,21 @@ static void configure(struct sample_bpf *skeleton, const struct record_config *c
 	struct settings settings = {
 		.cgroup_id = target->cgroup_id,
 		.pid_namespace = procfs_pid_namespace(),
-		.cpu_count = arrlast(target->online_cpus) + 1,
-		.ring_bytes = ring_bytes_for(target),
+		.cpu_count = count_cpus(target),
+		.ring_bytes = ring_bytes_for(config, target),
 		.target = target->kind,
 		.has_threads = arrlenu(target->threads) > 0,
 		.with_registers = config->with_registers,
+		.times_waits = config->off_cpu,
 	};
 
 	skeleton->rodata->settings = settings;
 	bpf_map__set_max_entries(skeleton->maps.samplers,
 				 settings.cpu_count * (1 + config->off_cpu));
+	bpf_map__set_max_entries(skeleton->maps.lanes, settings.cpu_count);
+	bpf_map__set_max_entries(skeleton->maps.threads, MAX(arrlenu(target->threads), 1));
+	bpf_map__set_max_entries(skeleton->maps.rows,
+				 target->kind == TARGET_TASKS ? PARTS_FOR_TASKS : PARTS_FOR_SYSTEM);
 	bpf_map__set_max_entries(skeleton->maps.sample_ring, settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.wait_ring,
 				 config->off_cpu ? settings.ring_bytes : PAGE_BYTES);
@@ -88,6 +124,17 @@ static void configure(struct sample_bpf *skeleton, const struct record_config *c
 	bpf_program__set_autoload(skeleton->progs.begin_wait, config->off_cpu);
 	bpf_program__set_autoload(skeleton->progs.end_wait, config->off_cpu);
 	bpf_program__set_autoload(skeleton->progs.list_sleepers, config->off_cpu);
+}
+
+static void configure_events(struct sample_bpf *skeleton, const struct capture_info *info)
+{
+	struct settings *settings = &skeleton->rodata->settings;
+
+	array_for_each(event, info->events) {
+		settings->event_count += !(event->flags & EVENT_OFF_CPU);
+		if (!(event->flags & EVENT_COUNTS_NS))
+			settings->max_sample_ns = MAX_COUNTER_SAMPLE_NS;
+	}
 }
 
 static void configure_branches(struct sample_bpf *skeleton, const struct record_config *config,
@@ -107,12 +154,15 @@ static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
 		.sample_program = bpf_program__fd(skeleton->progs.take_sample),
 		.sample_ring = bpf_map__fd(skeleton->maps.sample_ring),
 		.wait_ring = bpf_map__fd(skeleton->maps.wait_ring),
+		.lanes = bpf_map__fd(skeleton->maps.lanes),
+		.cpu_count = skeleton->rodata->settings.cpu_count,
 		.spaces = bpf_map__fd(skeleton->maps.spaces),
 		.rows = bpf_map__fd(skeleton->maps.rows),
 		.waits = bpf_map__fd(skeleton->maps.waits),
 		.exchanges = bpf_map__fd(skeleton->maps.exchanges),
 		.emulator_slot = bpf_map__fd(skeleton->maps.emulator_slot),
-		.rules = skeleton->bss->rules,
+		.ring_bytes = skeleton->rodata->settings.ring_bytes,
+		.max_parts = bpf_map__max_entries(skeleton->maps.rows),
 		.losses = skeleton->bss->losses,
 	};
 }
@@ -130,7 +180,8 @@ static struct sample_bpf *open_skeleton(struct bpf_programs *programs)
 	return sample_bpf__open_opts(&options);
 }
 
-/* libbpf would fill a map of its own making with megabytes of zeros, which a new one has anyway. */
+/* libbpf would fill a map of its own making with half a megabyte of zeros, which a new one has
+ * anyway. */
 static int make_bss(struct sample_bpf *skeleton)
 {
 	LIBBPF_OPTS(bpf_map_create_opts, options, .map_flags = BPF_F_MMAPABLE);
@@ -146,8 +197,7 @@ static int make_bss(struct sample_bpf *skeleton)
 }
 
 int bpf_programs_load(const struct record_config *config, const struct target *target,
-		      enum branch_source branch_source, struct bpf_programs **out,
-		      struct error *err)
+		      const struct capture_info *info, struct bpf_programs **out, struct error *err)
 {
 	if (access(KERNEL_BTF, R_OK) < 0)
 		return error_set(err, "this kernel has no BTF (" KERNEL_BTF "); "
@@ -159,7 +209,8 @@ int bpf_programs_load(const struct record_config *config, const struct target *t
 	if (!skeleton)
 		return error_from_errno(err, "cannot open the BPF programs");
 	configure(skeleton, config, target);
-	configure_branches(skeleton, config, branch_source);
+	configure_events(skeleton, info);
+	configure_branches(skeleton, config, info->branch_source);
 	if (make_bss(skeleton) < 0 || sample_bpf__load(skeleton) < 0 ||
 	    sample_bpf__attach(skeleton) < 0)
 		return error_set(err,
@@ -170,7 +221,8 @@ int bpf_programs_load(const struct record_config *config, const struct target *t
 	array_for_each(pid, target->processes)
 		pid_set_put(&skeleton->bss->processes, *pid, true);
 	array_for_each(thread, target->threads)
-		pid_set_put(&skeleton->bss->threads, thread->tid, true);
+		bpf_map_update_elem(bpf_map__fd(skeleton->maps.threads), &thread->tid,
+				    &(uint8_t){ 0 }, BPF_ANY);
 	programs->handles = handles_of(skeleton);
 	programs->handles.btf_path = programs->btf_path;
 	return 0;

@@ -8,20 +8,20 @@ struct bpf_programs;
 /* Descriptors and shared memory, valid until the programs are freed. */
 struct bpf_handles {
 	int sample_program;
-	int sample_ring, wait_ring;
+	int sample_ring, wait_ring, lanes;
 	int spaces, rows, waits;
 	int exchanges, emulator_slot;
 	const char *btf_path; /* the kernel types to load an object against; NULL for all */
-	struct unwind_rule *rules;
+	uint32_t cpu_count, ring_bytes, max_parts;
 	const volatile __u64 *losses; /* by enum loss_cause */
 };
 
 /* Whether our privileges, and any sandbox around us, allow tracing with BPF. */
 bool bpf_programs_are_permitted(void);
 
-/* Follows the target's forks from now on. */
+/* Follows the target's forks from now on. `info` has the events that are planned. */
 int bpf_programs_load(const struct record_config *config, const struct target *target,
-		      enum branch_source branch_source, struct bpf_programs **out,
+		      const struct capture_info *info, struct bpf_programs **out,
 		      struct error *err);
 void bpf_programs_free(struct bpf_programs *programs);
 

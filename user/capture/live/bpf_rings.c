@@ -1,6 +1,8 @@
 #include "capture/live/bpf_rings.h"
 
 #include <bpf/libbpf.h>
+#include <errno.h>
+#include <sys/mman.h>
 
 #include "base/array.h"
 
@@ -11,14 +13,17 @@ struct pending_stack {
 };
 
 struct ring_reader {
+	struct ring_buffer *buffer;
 	struct drain *drain;
+	size_t ring_bytes, bytes_read; /* the latter in this pass */
 	enum record_tag sample_tag;
 	struct pending_stack *stacks; /* by CPU */
 };
 
 struct bpf_rings {
-	struct ring_buffer *buffer;
 	struct ring_reader samples, waits;
+	struct lane *lanes;
+	uint32_t lane_count;
 };
 
 /* Emptied if it was left by a sample that found the ring full. */
@@ -72,33 +77,51 @@ static int take_record(void *context, void *record, size_t size)
 		take_sample(reader, record, size);
 	} else if (type == RECORD_TYPE_STACK_PAGE) {
 		take_page(reader, record);
-	} else {
+	} else if (type == RECORD_TYPE_WAIT) {
 		struct order_item item = { ((const struct wait_record *)record)->time_ns,
 					   memory_copy(record, size), TAG_WAIT_SUM };
 
 		drain_add(reader->drain, &item, size);
 	}
-	return 0;
+
+	/* libbpf would read on for as long as records come. By now it has all that were there at
+	 * first. */
+	reader->bytes_read += size;
+	return reader->bytes_read < reader->ring_bytes ? 0 : -EAGAIN;
+}
+
+static bool ring_reader_open(struct ring_reader *reader, int fd, size_t ring_bytes,
+			     enum record_tag tag, struct drain *drain)
+{
+	*reader =
+		(struct ring_reader){ .drain = drain, .ring_bytes = ring_bytes, .sample_tag = tag };
+	reader->buffer = ring_buffer__new(fd, take_record, reader, NULL);
+	if (reader->buffer)
+		drain_watch(drain, fd);
+	return reader->buffer;
 }
 
 int bpf_rings_open(const struct bpf_handles *handles, struct drain *drain, struct bpf_rings **out,
 		   struct error *err)
 {
 	struct bpf_rings *rings = *out = NEW(struct bpf_rings);
+	struct lane *lanes = mmap(NULL, handles->cpu_count * sizeof(*lanes), PROT_READ | PROT_WRITE,
+				  MAP_SHARED, handles->lanes, 0);
 
-	rings->samples = (struct ring_reader){ drain, TAG_SAMPLE, NULL };
-	rings->waits = (struct ring_reader){ drain, TAG_WAIT_STACK, NULL };
-	rings->buffer = ring_buffer__new(handles->sample_ring, take_record, &rings->samples, NULL);
-	if (!rings->buffer ||
-	    ring_buffer__add(rings->buffer, handles->wait_ring, take_record, &rings->waits) < 0)
+	if (lanes != MAP_FAILED)
+		*rings = (struct bpf_rings){ .lanes = lanes, .lane_count = handles->cpu_count };
+	if (!rings->lanes ||
+	    !ring_reader_open(&rings->samples, handles->sample_ring, handles->ring_bytes,
+			      TAG_SAMPLE, drain) ||
+	    !ring_reader_open(&rings->waits, handles->wait_ring, handles->ring_bytes,
+			      TAG_WAIT_STACK, drain))
 		return error_from_errno(err, "cannot map the BPF ring buffers");
-	drain_watch(drain, handles->sample_ring);
-	drain_watch(drain, handles->wait_ring);
 	return 0;
 }
 
 static void ring_reader_clear(struct ring_reader *reader)
 {
+	ring_buffer__free(reader->buffer);
 	array_for_each(stack, reader->stacks)
 		arrfree(stack->bytes);
 	arrfree(reader->stacks);
@@ -108,15 +131,35 @@ void bpf_rings_free(struct bpf_rings *rings)
 {
 	if (!rings)
 		return;
-	ring_buffer__free(rings->buffer);
+	if (rings->lanes)
+		munmap(rings->lanes, rings->lane_count * sizeof(*rings->lanes));
 	ring_reader_clear(&rings->samples);
 	ring_reader_clear(&rings->waits);
 	free(rings);
 }
 
+static void read_lane(struct lane *lane, struct drain *drain)
+{
+	uint64_t head = __atomic_load_n(&lane->head, __ATOMIC_ACQUIRE), tail = lane->tail;
+
+	while (tail < head) {
+		const struct sample_record *record = (const void *)&lane->bytes[tail % LANE_BYTES];
+		struct order_item item = { record->time_ns, memory_copy(record, record->size),
+					   TAG_SAMPLE };
+
+		drain_add(drain, &item, record->size);
+		tail = lane_advance(tail, record->size);
+	}
+	__atomic_store_n(&lane->tail, tail, __ATOMIC_RELEASE);
+}
+
 void bpf_rings_read(struct bpf_rings *rings)
 {
-	ring_buffer__consume(rings->buffer);
+	for (uint32_t cpu = 0; cpu < rings->lane_count; cpu++)
+		read_lane(&rings->lanes[cpu], rings->samples.drain);
+	rings->samples.bytes_read = rings->waits.bytes_read = 0;
+	ring_buffer__consume(rings->samples.buffer);
+	ring_buffer__consume(rings->waits.buffer);
 }
 
 static struct event bpf_sample_event(const struct sample_record *record, const __u64 *chains)
@@ -179,6 +222,9 @@ void bpf_sample_decode(const struct sample_record *record, struct bpf_sample *ou
 
 	out->event = bpf_sample_event(record, (const __u64 *)(record + 1));
 	out->event.sample.state = next_part(record, &at, PART_STATE, sizeof(struct cpu_state));
+
+	const uint64_t *precise_ip = next_part(record, &at, PART_PRECISE_IP, sizeof(*precise_ip));
+	out->event.sample.precise_ip = precise_ip ? *precise_ip : 0;
 	out->branches =
 		next_part(record, &at, PART_BRANCHES, offsetof(struct branch_part, records));
 	if (out->branches) {

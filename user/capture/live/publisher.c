@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/idmap.h"
-#include "capture/walker.h"
 
 /*
  * Code that was replaced once may be replaced again, which would cut more stacks. It is left to
@@ -22,9 +21,9 @@ struct withdrawal {
 struct published {
 	uint64_t space_id;
 	pid_t pid;
+	uint32_t epoch;
+	struct code_range *ranges; /* all that the CPUs may have cached steps of, oldest first */
 	struct withdrawal *withdrawals;
-	const struct object *objects[MAX_RANGES];
-	struct published_space space;
 };
 
 struct publisher {
@@ -46,6 +45,7 @@ struct publisher *publisher_new(int spaces_map_fd, struct row_upload *rows)
 
 static void published_free(struct published *published)
 {
+	arrfree(published->ranges);
 	arrfree(published->withdrawals);
 	free(published);
 }
@@ -93,11 +93,17 @@ void publisher_forget(struct publisher *publisher, pid_t pid)
 	published_free(gone);
 }
 
-/* With no entry BPF hands every sample over, which is slower but never wrong. */
+/* BPF gets the newest ranges. With no entry it hands every sample over, which is slower but never
+ * wrong. */
 static void send(struct publisher *publisher, const struct published *published)
 {
-	if (bpf_map_update_elem(publisher->map_fd, &published->space_id, &published->space,
-				BPF_ANY))
+	size_t total = arrlenu(published->ranges);
+	struct published_space space = { published->epoch, .count = MIN(total, MAX_RANGES) };
+
+	if (total)
+		memcpy(space.ranges, published->ranges + total - space.count,
+		       space.count * sizeof(*space.ranges));
+	if (bpf_map_update_elem(publisher->map_fd, &published->space_id, &space, BPF_ANY))
 		bpf_map_delete_elem(publisher->map_fd, &published->space_id);
 }
 
@@ -106,13 +112,13 @@ static bool overlaps(uint64_t start, uint64_t end, const struct mapping *mapping
 	return start < mapping->end && mapping->start < end;
 }
 
-static bool agrees(const struct published *published, uint32_t index, const struct mapping *mapping)
+static bool agrees(struct publisher *publisher, const struct code_range *range,
+		   const struct mapping *mapping)
 {
-	const struct code_range *range = &published->space.ranges[index];
 	uint64_t addr = MAX(range->start, mapping->start);
 
 	return !overlaps(range->start, range->end, mapping) ||
-	       (published->objects[index] == mapping->object &&
+	       (range->table == row_upload_table(publisher->rows, mapping->object) &&
 		addr - mapping_object_address(mapping, addr) == range->bias);
 }
 
@@ -136,20 +142,20 @@ void publisher_follow(struct publisher *publisher, const struct event *event)
 		return;
 	age_withdrawals(published, event);
 
-	struct published_space *space = &published->space;
-	uint32_t count_before = space->count;
-	for (uint32_t i = space->count; i-- > 0;) {
-		if (agrees(published, i, &event->mapping))
+	size_t count_before = arrlenu(published->ranges);
+	for (size_t i = count_before; i-- > 0;) {
+		const struct code_range *range = &published->ranges[i];
+
+		if (agrees(publisher, range, &event->mapping))
 			continue;
 
-		struct withdrawal added = { space->ranges[i].start, space->ranges[i].end,
-					    clock_now_ns() + SETTLING_NS, space->epoch };
+		struct withdrawal added = { range->start, range->end, clock_now_ns() + SETTLING_NS,
+					    published->epoch };
 		arrput(published->withdrawals, added);
-		space->ranges[i] = space->ranges[--space->count];
-		published->objects[i] = published->objects[space->count];
+		arrdel(published->ranges, i);
 	}
-	if (space->count != count_before) {
-		space->epoch = ++publisher->last_epoch;
+	if (arrlenu(published->ranges) != count_before) {
+		published->epoch = ++publisher->last_epoch;
 		send(publisher, published);
 	}
 }
@@ -160,7 +166,7 @@ void publisher_check(const struct publisher *publisher, const struct sample_reco
 	const struct published *published =
 		find(publisher, &publisher->by_space_id, record->space_id);
 
-	if (!published || record->epoch == published->space.epoch)
+	if (!published || record->epoch == published->epoch)
 		return;
 	array_for_each(old, published->withdrawals) {
 		for (uint32_t i = 0; record->epoch <= old->last_epoch && i < sample->user_depth;
@@ -175,38 +181,52 @@ void publisher_check(const struct publisher *publisher, const struct sample_reco
 	}
 }
 
-static bool needs_range(const struct published *published, uint64_t addr, uint64_t time_ns)
+static bool is_settling(const struct published *published, uint64_t addr, uint64_t time_ns)
 {
-	const struct published_space *space = &published->space;
-
-	for (uint32_t i = 0; i < space->count; i++)
-		if (space->ranges[i].start <= addr && addr < space->ranges[i].end)
-			return false;
 	array_for_each(old, published->withdrawals)
 		if (old->start <= addr && addr < old->end && time_ns <= old->settled_ns)
-			return false;
-	return space->count < MAX_RANGES;
+			return true;
+	return false;
 }
 
 /* The part of the mapping around `addr` that one table serves. False if it is not code at all. */
 static bool make_range(struct publisher *publisher, const struct mapping *mapping, uint64_t addr,
 		       struct code_range *range)
 {
-	struct object *object = mapping->object;
 	uint64_t object_addr = mapping_object_address(mapping, addr);
 	struct code_segment segment;
 
 	*range = (struct code_range){ mapping->start, mapping->end, addr - object_addr,
-				      walker_lacks_file(object) ? TABLE_MISSING : TABLE_NONE, 0 };
-	if (!object_has_unwind_data(object))
+				      row_upload_table(publisher->rows, mapping->object), 0 };
+	if (range->table < FIRST_TABLE)
 		return true;
-	if (!object_code_segment(object, object_addr, &segment) || segment.addr > object_addr)
+	if (!object_code_segment(mapping->object, object_addr, &segment) ||
+	    segment.addr > object_addr)
 		return false;
-
-	row_upload_segment(publisher->rows, object, &segment);
 	range->start = addr - MIN(addr - mapping->start, object_addr - segment.addr);
 	range->end = MIN(mapping->end, segment.addr + segment.size + range->bias);
-	range->table = table_id_of(object);
+	return true;
+}
+
+/* Makes a range around `addr` one of the newest. Returns whether that changed anything. */
+static bool add_range(struct publisher *publisher, struct published *published,
+		      const struct mapping *mapping, uint64_t addr)
+{
+	size_t count = arrlenu(published->ranges), at = count;
+	struct code_range range;
+
+	while (at && addr - published->ranges[at - 1].start >=
+			     published->ranges[at - 1].end - published->ranges[at - 1].start)
+		at--;
+	if (at && count - at < MAX_RANGES)
+		return false;
+	if (at) {
+		range = published->ranges[at - 1];
+		arrdel(published->ranges, at - 1);
+	} else if (!make_range(publisher, mapping, addr, &range)) {
+		return false;
+	}
+	arrput(published->ranges, range);
 	return true;
 }
 
@@ -221,7 +241,7 @@ static struct published *published_for(struct publisher *publisher,
 	published = NEW(struct published);
 	published->space_id = record->space_id;
 	published->pid = (pid_t)record->pid;
-	published->space.epoch = ++publisher->last_epoch;
+	published->epoch = ++publisher->last_epoch;
 	place(publisher, published, arraddnindex(publisher->spaces, 1));
 	return published;
 }
@@ -230,18 +250,18 @@ void publisher_add(struct publisher *publisher, const struct sample_record *reco
 		   struct address_space *space, const uint64_t *runtime_addrs, size_t count)
 {
 	struct published *published = published_for(publisher, record);
-	uint32_t *range_count = &published->space.count, count_before = *range_count;
+	bool has_changed = false;
 
 	for (size_t i = 0; i < count; i++) {
 		uint64_t addr = runtime_addrs[i];
-
-		if (!needs_range(published, addr, record->time_ns))
-			continue;
 		const struct mapping *mapping = address_space_find(space, addr);
-		if (mapping &&
-		    make_range(publisher, mapping, addr, &published->space.ranges[*range_count]))
-			published->objects[(*range_count)++] = mapping->object;
+
+		if (!mapping || is_settling(published, addr, record->time_ns))
+			continue;
+		row_upload_piece(publisher->rows, mapping->object,
+				 mapping_object_address(mapping, addr));
+		has_changed |= add_range(publisher, published, mapping, addr);
 	}
-	if (*range_count != count_before)
+	if (has_changed)
 		send(publisher, published);
 }

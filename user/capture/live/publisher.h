@@ -23,6 +23,6 @@ void publisher_forget(struct publisher *publisher, pid_t pid);
 void publisher_check(const struct publisher *publisher, const struct sample_record *record,
 		     struct raw_sample *sample);
 
-/* Publishes the mappings around addresses that the sample's walk found missing. */
+/* Publishes the mappings and rows around addresses that the sample's walk found missing. */
 void publisher_add(struct publisher *publisher, const struct sample_record *record,
 		   struct address_space *space, const uint64_t *runtime_addrs, size_t count);

@@ -5,55 +5,42 @@
 
 #include "base/array.h"
 #include "base/idmap.h"
-#include "base/intern.h"
-#include "base/log.h"
 #include "binary/unwind/unwind_table.h"
+#include "capture/walker.h"
 
 enum {
-	BATCH_PARTS = 256,
 	MAX_RETRIES = 3
+};
+
+struct uploaded_piece {
+	uint64_t id;
+	struct rows_key *keys; /* growable array */
 };
 
 struct row_upload {
 	int map_fd;
-	struct unwind_rule *rules;
-	struct intern *rule_ids;
-	struct idmap uploaded;	   /* by table and first page */
-	struct rows_key **keys_of; /* for each table, a growable array */
-	bool is_full;
+	uint32_t room; /* for more parts */
+	uint32_t last_table;
+	struct idmap table_by_object; /* by the object's index */
 
-	uint32_t batched;
-	struct rows_key keys[BATCH_PARTS];
-	struct rows_part parts[BATCH_PARTS];
+	struct uploaded_piece *pieces;
+	struct idmap piece_by_id;
+	size_t evictions;
 };
 
-/* Reads a table's rows in order, with their rules numbered as in the BPF array. */
+/* Reads a table's rows in order. */
 struct row_source {
 	const struct unwind_table *table;
-	const uint32_t *rule_ids;
 	size_t next;
-	uint32_t rule; /* in force before the next row */
 };
 
-static uint32_t rule_id(struct row_upload *upload, const struct unwind_rule *rule)
-{
-	uint32_t id = intern_bytes(upload->rule_ids, rule, sizeof(*rule));
-
-	if (id < MAX_RULES)
-		upload->rules[id] = *rule;
-	else
-		upload->is_full = true;
-	return id;
-}
-
-struct row_upload *row_upload_new(int rows_map_fd, struct unwind_rule *rules)
+struct row_upload *row_upload_new(int rows_map_fd, uint32_t capacity)
 {
 	struct row_upload *upload = NEW(struct row_upload);
 
 	upload->map_fd = rows_map_fd;
-	upload->rules = rules;
-	upload->rule_ids = intern_new();
-	rule_id(upload, &(struct unwind_rule){ .kind = UNWIND_NO_RULE });
+	upload->room = capacity;
+	upload->last_table = FIRST_TABLE - 1;
 	return upload;
 }
 
@@ -61,119 +48,164 @@ void row_upload_free(struct row_upload *upload)
 {
 	if (!upload)
 		return;
-	intern_free(upload->rule_ids);
-	idmap_clear(&upload->uploaded);
-	array_for_each(keys, upload->keys_of)
-		arrfree(*keys);
-	arrfree(upload->keys_of);
+	array_for_each(piece, upload->pieces)
+		arrfree(piece->keys);
+	arrfree(upload->pieces);
+	idmap_clear(&upload->piece_by_id);
+	idmap_clear(&upload->table_by_object);
 	free(upload);
 }
 
-static void send_batch(struct row_upload *upload)
+uint32_t row_upload_table(struct row_upload *upload, const struct object *object)
 {
-	/* The kernel refills its pool of elements from an interrupt, which a batch can outrun. */
-	for (uint32_t done = 0, retries = 0; done < upload->batched && !upload->is_full;) {
-		uint32_t count = upload->batched - done;
-		int status = bpf_map_update_batch(upload->map_fd, &upload->keys[done],
-						  &upload->parts[done], &count, NULL);
+	if (!object_has_unwind_data(object))
+		return walker_lacks_file(object) ? TABLE_MISSING : TABLE_NONE;
 
-		done += count;
-		retries = count ? 0 : retries + 1;
-		upload->is_full = status < 0 && (status != -ENOMEM || retries > MAX_RETRIES);
-	}
-	upload->batched = 0;
+	uint32_t *table = idmap_slot(&upload->table_by_object, object_info(object)->index);
+	if (*table == NO_ID)
+		*table = ++upload->last_table;
+	return *table;
 }
 
 static uint64_t next_row_addr(const struct row_source *source)
 {
 	const struct unwind_table *table = source->table;
 
-	return source->next < arrlenu(table->rows) ? table->base + table->rows[source->next].offset
-						   : UINT64_MAX;
+	return table && source->next < arrlenu(table->rows)
+		       ? table->base + table->rows[source->next].offset
+		       : UINT64_MAX;
 }
 
-static void take_row(struct row_source *source)
+/* Moves on to `addr`, and returns the rule in force there. */
+static const struct unwind_rule *rule_at(struct row_source *source, uint64_t addr)
 {
-	source->rule = source->rule_ids[source->table->rows[source->next++].rule];
+	static const struct unwind_rule no_rule = { .kind = UNWIND_NO_RULE };
+	const struct unwind_table *table = source->table;
+
+	while (next_row_addr(source) <= addr)
+		source->next++;
+	return source->next ? &table->rules[table->rows[source->next - 1].rule] : &no_rule;
+}
+
+/* STEP_UNKNOWN if the rule has to be kept whole, and the part has no room for another such. */
+static uint32_t step_in_part(struct rows_part *part, const struct unwind_rule *rule,
+			     size_t *whole_count)
+{
+	uint32_t step = step_pack(rule);
+
+	for (size_t i = 0; step == STEP_UNKNOWN && i < WHOLE_RULES_PER_PART; i++) {
+		if (i == *whole_count)
+			part->whole_rules[(*whole_count)++] = *rule;
+		if (memcmp(&part->whole_rules[i], rule, sizeof(*rule)) == 0)
+			step = STEP_FIRST_WHOLE + i;
+	}
+	return step;
 }
 
 /* Fills a part with the rows from `addr` to the end of its page, or as many as fit. */
 static void fill_part(struct rows_part *part, struct row_source *source, uint64_t addr)
 {
 	uint64_t page = rounddown(addr, PAGE_BYTES);
-	size_t count = 0;
+	size_t count = 0, whole_count = 0;
 
-	do {
-		while (next_row_addr(source) <= addr)
-			take_row(source);
-		part->rows[count++] = (addr - page) << ROW_RULE_BITS | source->rule;
-		addr = MIN(next_row_addr(source), page + PAGE_BYTES);
-	} while (addr < page + PAGE_BYTES && count < ROWS_PER_PART);
+	for (uint32_t step; addr < page + PAGE_BYTES && count < ROWS_PER_PART &&
+			    (step = step_in_part(part, rule_at(source, addr), &whole_count));
+	     addr = MIN(next_row_addr(source), page + PAGE_BYTES))
+		part->rows[count++] = (addr - page) << STEP_BITS | step;
 
 	part->end = addr - page;
-	for (; count < ROWS_PER_PART; count++)
+	for (; count && count < ROWS_PER_PART; count++)
 		part->rows[count] = part->rows[count - 1];
 }
 
-static void upload_piece(struct row_upload *upload, struct object *object, uint64_t addr,
-			 uint64_t end)
+static void add_page(struct rows_part **parts, uint32_t table, struct row_source *source,
+		     uint64_t page)
 {
-	static const struct unwind_table no_rows;
-	const struct unwind_table *table = object_unwind_table(object, addr) ?: &no_rows;
-	struct rows_key key = { .table = table_id_of(object) };
+	for (uint32_t index = 0, offset = 0; offset < PAGE_BYTES && index < MAX_PARTS_PER_PAGE;
+	     index++) {
+		struct rows_part *part = arraddnptr(*parts, 1);
 
-	while (arrlenu(upload->keys_of) <= key.table)
-		arrput(upload->keys_of, NULL);
-
-	AUTO_FREE uint32_t *rule_ids = xcalloc(arrlenu(table->rules), sizeof(*rule_ids));
-	for (size_t i = 0; i < arrlenu(table->rules); i++)
-		rule_ids[i] = rule_id(upload, &table->rules[i]);
-
-	struct row_source source = { table, rule_ids, 0, 0 };
-	while (addr < end && !upload->is_full) {
-		struct rows_part *part = &upload->parts[upload->batched];
-
-		key.part = addr % PAGE_BYTES ? key.part + 1 : 0;
-		key.page = addr >> PAGE_BITS;
-		fill_part(part, &source, addr);
-		addr = rounddown(addr, PAGE_BYTES) + part->end;
-		upload->keys[upload->batched++] = key;
-		arrput(upload->keys_of[key.table], key);
-		if (upload->batched == BATCH_PARTS)
-			send_batch(upload);
+		*part = (struct rows_part){ .key = { table, page >> PAGE_BITS, index } };
+		fill_part(part, source, page + offset);
+		offset = part->end;
 	}
 }
 
-void row_upload_segment(struct row_upload *upload, struct object *object,
-			const struct code_segment *segment)
+/* A growable array. */
+static struct rows_part *make_parts(uint32_t table, struct object *object, uint64_t object_addr)
 {
-	struct rows_key key = { table_id_of(object), 0, segment->addr >> PAGE_BITS };
-	uint32_t *is_done = idmap_slot(&upload->uploaded, idmap_pair(key.table, key.page));
+	struct row_source source = { object_unwind_table(object, object_addr), 0 };
+	uint64_t start = object_addr >> UNWIND_PIECE_BITS << UNWIND_PIECE_BITS;
+	struct rows_part *parts = NULL;
+	struct code_segment code;
 
-	if (*is_done != NO_ID || upload->is_full)
-		return;
-	*is_done = true;
+	for (uint64_t page = start; (page - start) >> UNWIND_PIECE_BITS == 0; page += PAGE_BYTES)
+		if (object_code_segment(object, page, &code) && code.addr < page + PAGE_BYTES)
+			add_page(&parts, table, &source, page);
+	return parts;
+}
 
-	uint64_t end = segment->addr + segment->size;
-	for (uint64_t addr = rounddown(segment->addr, PAGE_BYTES), next; addr < end; addr = next) {
-		next = MIN(end, ((addr >> UNWIND_PIECE_BITS) + 1) << UNWIND_PIECE_BITS);
-		upload_piece(upload, object, addr, next);
+static void delete_piece(struct row_upload *upload, size_t index)
+{
+	struct uploaded_piece *piece = &upload->pieces[index];
+
+	array_for_each(key, piece->keys)
+		bpf_map_delete_elem(upload->map_fd, key);
+	upload->room += arrlenu(piece->keys);
+	arrfree(piece->keys);
+	*idmap_slot(&upload->piece_by_id, arrlast(upload->pieces).id) = index;
+	idmap_remove(&upload->piece_by_id, piece->id);
+	arrdelswap(upload->pieces, index);
+}
+
+static bool send_parts(int map_fd, const struct rows_key *keys, const struct rows_part *parts)
+{
+	/* The kernel refills its pool of elements from an interrupt, which a batch can outrun. */
+	for (uint32_t done = 0, retries = 0; done < arrlenu(keys);) {
+		uint32_t count = arrlenu(keys) - done;
+		int status = bpf_map_update_batch(map_fd, &keys[done], &parts[done], &count, NULL);
+
+		done += count;
+		retries = count ? 0 : retries + 1;
+		if (status < 0 && (status != -ENOMEM || retries > MAX_RETRIES))
+			return false;
 	}
-	send_batch(upload);
-	if (upload->is_full)
-		log_debug("no room in the kernel for the unwind rows of %s",
-			  object_info(object)->path);
+	return true;
+}
+
+void row_upload_piece(struct row_upload *upload, struct object *object, uint64_t object_addr)
+{
+	uint32_t table = row_upload_table(upload, object);
+	struct uploaded_piece piece = { idmap_pair(table, object_addr >> UNWIND_PIECE_BITS), NULL };
+
+	if (table < FIRST_TABLE || idmap_get(&upload->piece_by_id, piece.id) != NO_ID)
+		return;
+
+	/* Which pieces are in use is known only to the CPUs' caches, and those keep their steps. */
+	AUTO_ARRAY struct rows_part *parts = make_parts(table, object, object_addr);
+	while (upload->room < arrlenu(parts) && arrlenu(upload->pieces))
+		delete_piece(upload, upload->evictions++ % arrlenu(upload->pieces));
+	if (upload->room < arrlenu(parts))
+		return;
+
+	array_for_each(part, parts)
+		arrput(piece.keys, part->key);
+	upload->room -= arrlenu(parts);
+	*idmap_slot(&upload->piece_by_id, piece.id) = arrlenu(upload->pieces);
+	arrput(upload->pieces, piece);
+	if (!send_parts(upload->map_fd, piece.keys, parts))
+		delete_piece(upload, arrlenu(upload->pieces) - 1);
 }
 
 void row_upload_forget(struct row_upload *upload, const struct object *object)
 {
-	uint32_t table = table_id_of(object);
+	uint32_t index = object_info(object)->index;
+	uint32_t table = idmap_get(&upload->table_by_object, index);
 
-	if (table >= arrlenu(upload->keys_of))
+	if (table == NO_ID)
 		return;
-	array_for_each(key, upload->keys_of[table]) {
-		bpf_map_delete_elem(upload->map_fd, key);
-		idmap_remove(&upload->uploaded, idmap_pair(table, key->page));
-	}
-	arrfree(upload->keys_of[table]);
+	idmap_remove(&upload->table_by_object, index);
+	for (size_t i = arrlenu(upload->pieces); i-- > 0;)
+		if (upload->pieces[i].id >> 32 == table)
+			delete_piece(upload, i);
 }

@@ -1,4 +1,8 @@
-/* Copies unwind rows into the BPF maps, a code segment at a time, when samples first need them. */
+/*
+ * Copies unwind rows into the BPF map, a piece of code at a time, when samples first need them. An
+ * object's rows are deleted when it is closed. If the map fills up all the same, other pieces make
+ * way, and come back when a sample misses them.
+ */
 #pragma once
 
 #include "binary/object.h"
@@ -6,21 +10,15 @@
 
 struct row_upload;
 
-/* `rules` is the BPF program's array of MAX_RULES, mapped into our memory. */
-struct row_upload *row_upload_new(int rows_map_fd, struct unwind_rule *rules);
+/* `capacity` is how many parts the map can hold. */
+struct row_upload *row_upload_new(int rows_map_fd, uint32_t capacity);
 void row_upload_free(struct row_upload *upload);
 
-/*
- * Uploads the segment's rows unless that has been done. Whatever finds no room is left out, and
- * samples that need it go on being finished in user space.
- */
-void row_upload_segment(struct row_upload *upload, struct object *object,
-			const struct code_segment *segment);
+/* The `table` of a struct code_range in the object. Tables with rows are never numbered alike. */
+uint32_t row_upload_table(struct row_upload *upload, const struct object *object);
+
+/* Uploads the rows of the piece around the address, unless they are there. */
+void row_upload_piece(struct row_upload *upload, struct object *object, uint64_t object_addr);
 
 /* Deletes the object's rows. */
 void row_upload_forget(struct row_upload *upload, const struct object *object);
-
-static inline uint32_t table_id_of(const struct object *object)
-{
-	return FIRST_TABLE + object_info(object)->index;
-}
