@@ -20,23 +20,44 @@ SHARED_INLINE __u64 carried_upward(__u64 unknown)
 	return unknown | -unknown;
 }
 
+SHARED_INLINE struct trace_value sum_of(struct trace_value a, struct trace_value y)
+{
+	return (struct trace_value){ a.bits + y.bits, carried_upward(a.unknown | y.unknown) };
+}
+
 SHARED_INLINE struct trace_value operand_sum(struct tracer *t, const struct trace_op *op)
 {
-	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
+	struct trace_value a = *scalar(t, op->a);
 
-	return (struct trace_value){ a.bits + y.bits, carried_upward(a.unknown | y.unknown) };
+	return sum_of(a, operand_y(t, op));
 }
 
 SHARED_INLINE void write_result(struct tracer *t, const struct trace_op *op,
 				struct trace_value value)
 {
 	struct trace_value *dst = scalar(t, op->dst);
-	__u64 mask = size_mask(op->size);
+	__u64 mask = size_mask(op->size), kept = ~mask & all_if_negative(op->size - 4LL);
 
-	if (op->size < 4)
-		*dst = choose_value(mask, value, *dst);
-	else
-		*dst = (struct trace_value){ value.bits & mask, value.unknown & mask };
+	dst->bits = (value.bits & mask) | (dst->bits & kept);
+	dst->unknown = (value.unknown & mask) | (dst->unknown & kept);
+}
+
+/* A result, and the flags that go with it. */
+struct outcome {
+	struct trace_value value;
+	__u32 flags, unknown_flags;
+};
+
+/* Adds the zero and sign flags, which follow from the result. */
+SHARED_INLINE void derive_flags(struct outcome *outcome, __u32 size)
+{
+	__u64 bits = outcome->value.bits << spare_bits(size);
+	__u64 unknown = outcome->value.unknown << spare_bits(size);
+	__u64 maybe_zero = ~all_if_any(bits & ~unknown);
+
+	outcome->flags |= (maybe_zero & FLAG_ZERO) | (bits >> 63) * FLAG_SIGN;
+	outcome->unknown_flags |=
+		(maybe_zero & all_if_any(unknown) & FLAG_ZERO) | (unknown >> 63) * FLAG_SIGN;
 }
 
 SHARED_INLINE void write_flags(struct tracer *t, const struct trace_op *op, __u32 flags,
@@ -46,21 +67,6 @@ SHARED_INLINE void write_flags(struct tracer *t, const struct trace_op *op, __u3
 
 	t->flags = choose_bits(computed, flags, t->flags);
 	t->unknown_flags = choose_bits(computed, unknown, t->unknown_flags) | op->flags >> 4;
-}
-
-/* Writes a result, the zero and sign flags that follow from it, and the other two as given. */
-SHARED_INLINE void write_with_flags(struct tracer *t, const struct trace_op *op,
-				    struct trace_value value, __u32 flags, __u32 unknown_flags)
-{
-	__u64 bits = value.bits << spare_bits(op->size);
-	__u64 unknown = value.unknown << spare_bits(op->size);
-	__u64 maybe_zero = ~all_if_any(bits & ~unknown);
-
-	flags |= (maybe_zero & FLAG_ZERO) | (bits >> 63) * FLAG_SIGN;
-	unknown_flags |=
-		(maybe_zero & all_if_any(unknown) & FLAG_ZERO) | (unknown >> 63) * FLAG_SIGN;
-	write_flags(t, op, flags, unknown_flags);
-	write_result(t, op, value);
 }
 
 /* Whether condition aux holds, in the lowest bit. */
@@ -79,32 +85,20 @@ SHARED_INLINE struct trace_value test_condition(struct tracer *t, const struct t
 				     tested >> pair * 8 & t->unknown_flags };
 }
 
-SHARED_INLINE struct trace_value extended(struct tracer *t, const struct trace_op *op)
+SHARED_INLINE struct trace_value extended(const struct trace_op *op, struct trace_value a)
 {
-	const struct trace_value *a = scalar(t, op->a);
-
-	return (struct trace_value){ sign_extend(a->bits, op->aux) & op->imm,
-				     sign_extend(a->unknown, op->aux) & op->imm };
+	return (struct trace_value){ sign_extend(a.bits, op->aux) & op->imm,
+				     sign_extend(a.unknown, op->aux) & op->imm };
 }
 
-TRACE_FUNCTION trace_select(struct tracer *t)
+SHARED_INLINE struct trace_value selected(struct tracer *t, const struct trace_op *op,
+					  struct trace_value a, struct trace_value y)
 {
-	TRACE_ENTER(t);
-	const struct trace_op *op = &t->op;
-	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op),
-			   holds = test_condition(t, op);
-	struct trace_value chosen = choose_value(-holds.bits, y, a);
+	struct trace_value holds = test_condition(t, op), chosen = choose_value(-holds.bits, y, a);
 
 	chosen.unknown |= all_if_any(holds.unknown) & (a.unknown | y.unknown | (a.bits ^ y.bits));
-	write_result(t, op, chosen);
-	return TRACE_NONE;
+	return chosen;
 }
-
-/* A result, and the carry and overflow flags that go with it. */
-struct outcome {
-	struct trace_value value;
-	__u32 flags, unknown_flags;
-};
 
 /* a - y - borrow is a + ~y + !borrow, with the carry out inverted. */
 SHARED_INLINE struct outcome add(struct tracer *t, const struct trace_op *op, struct trace_value a,
@@ -138,39 +132,31 @@ SHARED_INLINE struct trace_value logic(__u8 code, struct trace_value a, struct t
 	return (struct trace_value){ a.bits ^ y.bits, unknown };
 }
 
-SHARED_INLINE void run_arithmetic(struct tracer *t, const struct trace_op *op, struct trace_value a,
-				  struct trace_value y)
+SHARED_INLINE struct outcome arithmetic(struct tracer *t, const struct trace_op *op,
+					struct trace_value a, struct trace_value y)
 {
-	struct outcome outcome = op->code <= OP_SUB
-					 ? add(t, op, a, y)
-					 : (struct outcome){ logic(op->code, a, y), 0, 0 };
-
-	write_with_flags(t, op, outcome.value, outcome.flags, outcome.unknown_flags);
+	return op->code <= OP_SUB ? add(t, op, a, y)
+				  : (struct outcome){ logic(op->code, a, y), 0, 0 };
 }
 
-TRACE_FUNCTION trace_arithmetic(struct tracer *t)
+SHARED_INLINE bool is_plain_arithmetic(const struct trace_op *op, struct trace_value a,
+				       struct trace_value y)
 {
-	TRACE_ENTER(t);
-	run_arithmetic(t, &t->op, *scalar(t, t->op.a), operand_y(t, &t->op));
-	return TRACE_NONE;
+	return op->code <= OP_XOR && !(a.unknown | y.unknown | op->aux | (op->flags ^ FLAG_ALL));
 }
 
 /* The usual case, which the compiler cuts to half its length from the constants given here. */
-SHARED_INLINE bool run_plain_arithmetic(struct tracer *t, const struct trace_op *op)
+SHARED_INLINE struct trace_value run_plain_arithmetic(struct tracer *t, const struct trace_op *op,
+						      __u64 a, __u64 y)
 {
-	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
+	struct trace_op plain = { .code = op->code, .size = op->size };
+	struct outcome outcome =
+		arithmetic(t, &plain, (struct trace_value){ a, 0 }, (struct trace_value){ y, 0 });
 
-	if (a.unknown | y.unknown | op->aux | (op->flags ^ FLAG_ALL))
-		return false;
-
-	struct trace_op plain = {
-		.code = op->code, .dst = op->dst, .size = op->size, .flags = FLAG_ALL
-	};
-	t->flags = 0;
+	derive_flags(&outcome, plain.size);
+	t->flags = outcome.flags;
 	t->unknown_flags = FLAG_PARITY;
-	run_arithmetic(t, &plain, (struct trace_value){ a.bits, 0 },
-		       (struct trace_value){ y.bits, 0 });
-	return true;
+	return outcome.value;
 }
 
 /* Shifts a value, or its mask of unknown bits, by 1 to 63. The last bit out goes to *carry. */
@@ -190,11 +176,8 @@ SHARED_INLINE __u64 shift_bits(const struct trace_op *op, __u64 bits, __u32 coun
 	return op->code == OP_SHIFT_SIGNED ? (__u64)((__s64)bits >> count) : bits >> count;
 }
 
-TRACE_FUNCTION trace_shift(struct tracer *t)
+SHARED_INLINE struct outcome shift(struct trace_op *op, struct trace_value a, struct trace_value y)
 {
-	TRACE_ENTER(t);
-	struct trace_op *op = &t->op;
-	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
 	__u32 count_mask = 31 | (op->size & 8) << 2;
 	__u32 count = y.bits & count_mask, carry = 0, unknown_carry = 1;
 
@@ -207,8 +190,7 @@ TRACE_FUNCTION trace_shift(struct tracer *t)
 		a.unknown = shift_bits(op, a.unknown, count, &unknown_carry);
 		unknown_carry |= (op->size * 8 - 1 - count) >> 31; /* x86 leaves it undefined */
 	}
-	write_with_flags(t, op, a, carry * FLAG_CARRY, unknown_carry * FLAG_CARRY);
-	return TRACE_NONE;
+	return (struct outcome){ a, carry * FLAG_CARRY, unknown_carry * FLAG_CARRY };
 }
 
 SHARED_INLINE __u64 product_high(__u64 a, __u64 b)
@@ -221,11 +203,9 @@ SHARED_INLINE __u64 product_high(__u64 a, __u64 b)
 }
 
 /* With one factor moved to the top, a 128-bit product splits where one of any size does. */
-TRACE_FUNCTION trace_multiply(struct tracer *t)
+SHARED_INLINE struct outcome multiply(const struct trace_op *op, struct trace_value a,
+				      struct trace_value y)
 {
-	TRACE_ENTER(t);
-	const struct trace_op *op = &t->op;
-	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
 	__u32 spare = spare_bits(op->size);
 	__u64 is_signed = -(__u64)(op->aux & PRODUCT_SIGNED);
 	__u64 left = a.bits << spare;
@@ -234,10 +214,9 @@ TRACE_FUNCTION trace_multiply(struct tracer *t)
 	__u64 unknown = all_if_any((a.unknown | y.unknown) << spare);
 
 	high -= is_signed & ((all_if_negative(left) & right) + (all_if_negative(right) & left));
-	write_flags(t, op, all_if_any(high ^ (is_signed & all_if_negative(low))), unknown);
-	write_result(t, op,
-		     (struct trace_value){ op->aux & PRODUCT_HIGH ? high : low >> spare, unknown });
-	return TRACE_NONE;
+	return (struct outcome){ { op->aux & PRODUCT_HIGH ? high : low >> spare, unknown },
+				 all_if_any(high ^ (is_signed & all_if_negative(low))),
+				 unknown };
 }
 
 SHARED_INLINE __u64 negate_if(__u64 all_or_none, __u64 value)
@@ -297,43 +276,54 @@ SHARED_INLINE __u64 zeros_passed(__u64 bits, bool from_above)
 }
 
 /* A scan's result is known if it meets a set bit before any unknown one. */
-TRACE_FUNCTION trace_count_bits(struct tracer *t)
+SHARED_INLINE struct outcome count_bits(struct trace_op *op, struct trace_value y)
 {
-	TRACE_ENTER(t);
-	struct trace_op *op = &t->op;
-	struct trace_value y = operand_y(t, op);
 	__u64 mask = size_mask(op->size), ones = y.bits & ~y.unknown & mask;
 	__u64 is_zero = ~all_if_any(ones), unsure_if_zero = is_zero & all_if_any(y.unknown & mask);
-	bool from_above = op->aux;
-	__u64 counted = op->code == OP_COUNT_ONES ? mask : zeros_passed(ones, from_above) & mask;
+	__u64 counted = op->code == OP_COUNT_ONES ? mask : zeros_passed(ones, op->aux) & mask;
 	struct trace_value count = { count_ones(op->code == OP_COUNT_ONES ? ones : counted),
 				     all_if_any(y.unknown & counted) };
+	__u32 flag_of_zero = op->code == OP_COUNT_ZEROS ? FLAG_CARRY : FLAG_ZERO;
 
-	if (op->code == OP_COUNT_ZEROS) {
-		write_with_flags(t, op, count, is_zero & FLAG_CARRY, unsure_if_zero & FLAG_CARRY);
-		return TRACE_NONE;
-	}
 	if (op->code == OP_BIT_INDEX) {
 		count.bits ^= (op->size * 8 - 1) & -(__u64)op->aux;
 		count.unknown |= is_zero;
 		/* For 0, some processors leave even the upper half of the register alone. */
-		if (count.unknown)
-			op->size = 8;
+		op->size = choose_bits(count.unknown, 8, op->size);
 	}
-	write_flags(t, op, is_zero & FLAG_ZERO, unsure_if_zero & FLAG_ZERO);
-	write_result(t, op, count);
-	return TRACE_NONE;
+	return (struct outcome){ count, is_zero & flag_of_zero, unsure_if_zero & flag_of_zero };
 }
 
-TRACE_FUNCTION trace_swap_bytes(struct tracer *t)
+SHARED_INLINE struct trace_value swapped(const struct trace_op *op, struct trace_value y)
+{
+	return (struct trace_value){ __builtin_bswap64(y.bits) >> spare_bits(op->size),
+				     __builtin_bswap64(y.unknown) >> spare_bits(op->size) };
+}
+
+/* The less usual operations, in one function so that they share the reading and the writing. */
+TRACE_FUNCTION trace_compute(struct tracer *t)
 {
 	TRACE_ENTER(t);
-	const struct trace_op *op = &t->op;
-	struct trace_value y = operand_y(t, op);
-	__u32 spare = spare_bits(op->size);
+	struct trace_op *op = &t->op;
+	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op);
+	struct outcome outcome = { 0 };
+	__u8 code = op->code;
 
-	write_result(t, op,
-		     (struct trace_value){ __builtin_bswap64(y.bits) >> spare,
-					   __builtin_bswap64(y.unknown) >> spare });
+	if (code <= OP_XOR)
+		outcome = arithmetic(t, op, a, y);
+	else if (code <= OP_ROTATE_LEFT)
+		outcome = shift(op, a, y);
+	else if (code <= OP_BIT_INDEX)
+		outcome = count_bits(op, y);
+	else if (code == OP_MULTIPLY)
+		outcome = multiply(op, a, y);
+	else if (code == OP_SELECT)
+		outcome.value = selected(t, op, a, y);
+	else
+		outcome.value = swapped(op, y);
+	if (op->code <= OP_COUNT_ZEROS)
+		derive_flags(&outcome, op->size);
+	write_flags(t, op, outcome.flags, outcome.unknown_flags);
+	write_result(t, op, outcome.value);
 	return TRACE_NONE;
 }

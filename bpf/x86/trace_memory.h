@@ -10,7 +10,12 @@ enum {
 	LINE_PROBES = 8
 };
 
+/* Told of the misalignment, clang would move a byte at a time. On x86 the verifier allows it. */
+#ifdef __bpf__
+typedef __u64 __attribute__((may_alias)) unaligned_word;
+#else
 typedef __u64 __attribute__((aligned(1), may_alias)) unaligned_word;
+#endif
 
 SHARED_INLINE struct region_cache *cache_for(struct tracer *t, bool is_code)
 {

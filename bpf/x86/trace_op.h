@@ -57,30 +57,32 @@ enum trace_opcode {
 		    */
 	OP_JUMP,   /* the same, always */
 	OP_BRANCH_IF_CLEAR, /* the same, if RCX is 0 */
+	OP_FORGET,	    /* dst becomes unknown, as do the vectors whose bits are set in imm */
 	OP_ADDRESS,	    /* dst = a + Y */
 	OP_MOVE,	    /* dst = Y */
-	OP_ADD,		    /* dst = a + Y, and the carry if aux */
-	OP_SUB,		    /* dst = a - Y, and the carry if aux */
+	OP_EXTEND,	    /* dst = the low aux bytes of a, sign-extended, and masked by imm */
+
+	/* These take their zero and sign flags from their result. */
+	OP_ADD, /* dst = a + Y, and the carry if aux */
+	OP_SUB, /* dst = a - Y, and the carry if aux */
 	OP_AND,
 	OP_OR,
 	OP_XOR,
-	OP_FORGET, /* dst becomes unknown, as do the vectors whose bits are set in imm */
-	OP_EXTEND, /* dst = the low aux bytes of a, sign-extended, and masked by imm */
-	OP_SELECT, /* dst = condition aux ? Y : a */
-
-	OP_STOP,   /* aux is the enum trace_end */
-	OP_REPEAT, /* rep movs if aux, else rep stos */
-
 	OP_SHIFT_LEFT, /* dst = a shifted by Y */
 	OP_SHIFT_RIGHT,
 	OP_SHIFT_SIGNED,
 	OP_ROTATE_LEFT,
-	OP_MULTIPLY,	/* dst = a * Y; aux holds enum trace_product bits */
-	OP_DIVIDE,	/* DX:AX by Y, as x86 does; signed if aux */
-	OP_COUNT_ONES,	/* of Y */
-	OP_COUNT_ZEROS, /* leading if aux, else trailing */
-	OP_BIT_INDEX,	/* of the highest set bit if aux, else the lowest */
+	OP_COUNT_ZEROS, /* of Y: leading if aux, else trailing */
+
+	OP_COUNT_ONES,
+	OP_BIT_INDEX, /* of the highest set bit if aux, else the lowest */
+	OP_MULTIPLY,  /* dst = a * Y; aux holds enum trace_product bits */
+	OP_SELECT,    /* dst = condition aux ? Y : a */
 	OP_SWAP_BYTES,
+
+	OP_DIVIDE, /* DX:AX by Y, as x86 does; signed if aux */
+	OP_STOP,   /* aux is the enum trace_end */
+	OP_REPEAT, /* rep movs if aux, else rep stos */
 
 	/* Here dst, a and b are vectors, but for addresses and where said. */
 	OP_VECTOR_LOAD,
@@ -116,12 +118,16 @@ struct __attribute__((aligned(8))) trace_op {
 			__u8 flags; /* enum trace_flag: computed ones, and above them spoiled ones
 				     */
 		};
-		__u32 hint; /* of a jump: the position that it last led to, kept by the interpreter
-			     */
+		__u32 hint; /* of a jump: the position that it probably leads to */
 	};
 };
 
 _Static_assert(sizeof(struct trace_op) == 16, "no hidden padding");
+
+SHARED_INLINE bool trace_op_is_jump(const struct trace_op *op)
+{
+	return op->code >= OP_BRANCH && op->code <= OP_BRANCH_IF_CLEAR;
+}
 
 /* Where a file's code lies: a file offset below `size` has the place `base` + offset. */
 struct trace_span {

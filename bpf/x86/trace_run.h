@@ -177,27 +177,17 @@ TRACE_FUNCTION trace_repeat(struct tracer *t)
 	return trace_access(t, to->bits - bytes, bytes, true);
 }
 
-SHARED_INLINE int run_rare_op(struct tracer *t)
+/* Kept out of the round, which the verifier goes through several times. */
+TRACE_FUNCTION trace_rare_op(struct tracer *t)
 {
+	TRACE_ENTER(t);
 	switch (t->op.code) {
-	case OP_ADD ... OP_XOR:
-		return trace_arithmetic(t);
-	case OP_SELECT:
-		return trace_select(t);
+	case OP_DIVIDE:
+		return trace_divide(t);
 	case OP_STOP:
 		return t->op.aux;
 	case OP_REPEAT:
 		return trace_repeat(t);
-	case OP_SHIFT_LEFT ... OP_ROTATE_LEFT:
-		return trace_shift(t);
-	case OP_MULTIPLY:
-		return trace_multiply(t);
-	case OP_DIVIDE:
-		return trace_divide(t);
-	case OP_COUNT_ONES ... OP_BIT_INDEX:
-		return trace_count_bits(t);
-	case OP_SWAP_BYTES:
-		return trace_swap_bytes(t);
 	case OP_VECTOR_STORE:
 		return trace_store_vector(t);
 	case OP_VECTOR_EXTRACT:
@@ -208,6 +198,13 @@ SHARED_INLINE int run_rare_op(struct tracer *t)
 	}
 }
 
+SHARED_INLINE void run_forget(struct tracer *t, const struct trace_op *op)
+{
+	scalar(t, op->dst)->unknown = ~0ULL;
+	t->live_vectors &= ~(__u64)(__u32)op->imm;
+	t->unknown_flags |= op->flags >> 4;
+}
+
 SHARED_INLINE int run_op(struct tracer *t, struct trace_op *op)
 {
 	__u8 code = op->code;
@@ -216,18 +213,23 @@ SHARED_INLINE int run_op(struct tracer *t, struct trace_op *op)
 		return run_load_or_store(t, op);
 	if (code <= OP_BRANCH_IF_CLEAR)
 		return run_jump(t, op);
-	if (code <= OP_MOVE) {
-		write_result(t, op, code == OP_MOVE ? operand_y(t, op) : operand_sum(t, op));
-	} else if (code == OP_FORGET) {
-		scalar(t, op->dst)->unknown = ~0ULL;
-		t->live_vectors &= ~(__u64)(__u32)op->imm;
-		t->unknown_flags |= op->flags >> 4;
-	} else if (code == OP_EXTEND) {
-		write_result(t, op, extended(t, op));
-	} else if (code > OP_XOR || !run_plain_arithmetic(t, op)) {
-		t->op = *op;
-		return run_rare_op(t);
+	if (code == OP_FORGET) {
+		run_forget(t, op);
+		return TRACE_NONE;
 	}
+
+	struct trace_value a = *scalar(t, op->a), y = operand_y(t, op), result;
+	if (code <= OP_MOVE) {
+		result = code == OP_MOVE ? y : sum_of(a, y);
+	} else if (code == OP_EXTEND) {
+		result = extended(op, a);
+	} else if (is_plain_arithmetic(op, a, y)) {
+		result = run_plain_arithmetic(t, op, a.bits, y.bits);
+	} else {
+		t->op = *op;
+		return code <= OP_SWAP_BYTES ? trace_compute(t) : trace_rare_op(t);
+	}
+	write_result(t, op, result);
 	return TRACE_NONE;
 }
 

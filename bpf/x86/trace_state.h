@@ -38,7 +38,10 @@ enum {
 	TRACE_REGIONS = 16,
 };
 
-/* A bit of `bits` means nothing where that of `unknown` is set. */
+/*
+ * A bit of `bits` means nothing where that of `unknown` is set. Copy one into a variable before
+ * passing it to a function: clang 14 reads an argument that is still in memory a byte at a time.
+ */
 struct trace_value {
 	__u64 bits, unknown;
 };

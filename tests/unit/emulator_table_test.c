@@ -37,18 +37,9 @@ static void free_memory(struct op_memory memory)
 
 static bool is_indexed(const struct op_table *table, uint32_t place)
 {
-	uint32_t hash = trace_place_hash(place);
+	uint32_t position = op_table_find(table, place);
 
-	for (uint32_t probe = 0; probe < TRACE_MAX_PROBES; probe++) {
-		uint32_t slot = table->memory.slots[(hash + probe) %
-						    (table->memory.capacity * TRACE_SLOTS_PER_OP)];
-
-		if (!slot)
-			break;
-		if (table->memory.ops[slot & TRACE_POSITION_MASK].place == place)
-			return true;
-	}
-	return false;
+	return position && table->memory.ops[position].place == place;
 }
 
 static void a_function_is_finished_but_its_callees_wait_for_budget(void **state)
@@ -63,6 +54,8 @@ static void a_function_is_finished_but_its_callees_wait_for_budget(void **state)
 	assert_int_equal(op_table_explore(&f->table, &f->code, 0, 6), 6);
 	assert_true(is_indexed(&f->table, 0x15) && is_indexed(&f->table, 0x20));
 	assert_false(is_indexed(&f->table, 0x30) || is_indexed(&f->table, 1));
+	assert_int_equal(f->table.memory.ops[TRACE_FIRST_POSITION].hint,
+			 op_table_find(&f->table, 0x10));
 	assert_int_equal(op_table_explore(&f->table, &f->code, 2, 100), 0);
 }
 

@@ -13,8 +13,9 @@ struct page_marks {
 	uint8_t bits[PAGE_BYTES / 8];
 };
 
-/* Places that are waiting to be translated, in growable arrays. */
+/* Where one exploration began in the table, and the places that await it, in growable arrays. */
 struct frontier {
+	uint32_t first_new_op;
 	uint64_t *near;	     /* likely to be in the same function */
 	uint64_t *functions; /* oldest first */
 };
@@ -79,6 +80,21 @@ static void add_to_index(struct op_table *table, uint32_t position)
 			return;
 		}
 	}
+}
+
+uint32_t op_table_find(const struct op_table *table, uint32_t place)
+{
+	uint32_t hash = trace_place_hash(place);
+
+	for (uint32_t probe = 0; probe < TRACE_MAX_PROBES; probe++) {
+		uint32_t slot = *slot_at(table, hash + probe),
+			 position = slot & TRACE_POSITION_MASK;
+
+		if (!slot || (slot == trace_slot(hash, position) &&
+			      table->memory.ops[position].place == place))
+			return position;
+	}
+	return 0;
 }
 
 void op_table_move(struct op_table *table, struct op_memory memory)
@@ -192,6 +208,17 @@ static size_t translate_function(struct op_table *table, const struct x86_code *
 	return count;
 }
 
+/* Most jumps are traced once or never, so a hint that BPF had to find itself would seldom pay. */
+static void hint_direct_jumps(struct op_table *table, uint32_t first)
+{
+	for (uint32_t position = first; position < table->count; position++) {
+		struct trace_op *op = &table->memory.ops[position];
+
+		if (trace_op_is_jump(op) && op->a == SCALAR_IP)
+			op->hint = op_table_find(table, op->place + op->imm);
+	}
+}
+
 static size_t translate_callees(struct op_table *table, const struct x86_code *code,
 				struct frontier *frontier, size_t budget)
 {
@@ -199,6 +226,7 @@ static size_t translate_callees(struct op_table *table, const struct x86_code *c
 
 	for (size_t i = 0; i < arrlenu(frontier->functions) && count < budget; i++)
 		count += translate_function(table, code, frontier->functions[i], frontier);
+	hint_direct_jumps(table, frontier->first_new_op);
 	arrfree(frontier->near);
 	arrfree(frontier->functions);
 	return count;
@@ -207,7 +235,7 @@ static size_t translate_callees(struct op_table *table, const struct x86_code *c
 size_t op_table_explore(struct op_table *table, const struct x86_code *code, uint32_t place,
 			size_t budget)
 {
-	struct frontier frontier = { 0 };
+	struct frontier frontier = { .first_new_op = table->count };
 
 	arrput(frontier.functions, place);
 	return translate_callees(table, code, &frontier, budget);
@@ -216,7 +244,7 @@ size_t op_table_explore(struct op_table *table, const struct x86_code *code, uin
 size_t op_table_sweep(struct op_table *table, const struct x86_code *code, uint64_t start,
 		      uint64_t size)
 {
-	struct frontier frontier = { 0 };
+	struct frontier frontier = { .first_new_op = table->count };
 	struct trace_op unused[MAX_OPS_PER_INSTRUCTION];
 	size_t count = 0;
 

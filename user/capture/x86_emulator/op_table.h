@@ -59,3 +59,6 @@ size_t op_table_sweep(struct op_table *table, const struct x86_code *code, uint6
 
 /* Whether the instruction at a place has been translated. */
 bool op_table_has(const struct op_table *table, uint32_t place);
+
+/* The position of its first operation, as the index gives it; 0 if it is not there. */
+uint32_t op_table_find(const struct op_table *table, uint32_t place);

@@ -3,7 +3,7 @@
 uint8_t translation_emit(struct translation *tr, struct trace_op op)
 {
 	op.place = tr->instruction->addr;
-	if (op.code >= OP_BRANCH && op.code <= OP_BRANCH_IF_CLEAR)
+	if (trace_op_is_jump(&op))
 		op.hint = 0;
 	if (tr->count < MAX_OPS_PER_INSTRUCTION)
 		tr->ops[tr->count++] = op;
