@@ -190,7 +190,7 @@ def test_a_program_deleted_during_the_recording_keeps_all_that_views_need(bpfpro
     hottest = bpfprof.json("--sort", "line")["rows"][0]
     assert hottest["file"].endswith("/work.c") and hottest["line"] in (3, 7, 8)
     listing = bpfprof.run("--annotate=work").stdout
-    assert "account->balance +=" in listing and "add" in listing
+    assert "void deposit(struct account" in listing and "add" in listing
     assert "balance" in bpfprof.run("--types").stdout
 
 

@@ -51,6 +51,11 @@ void *xrealloc(void *memory, size_t size)
 	return prefer_huge_pages(checked(realloc(memory, size ?: 1)));
 }
 
+void memory_trim(void)
+{
+	malloc_trim(0);
+}
+
 void *memory_copy(const void *memory, size_t size)
 {
 	void *copy = xmalloc(size);

@@ -20,6 +20,9 @@ void *memory_copy(const void *memory, size_t size);
 char *xstrdup(const char *text);
 char *xasprintf(const char *format, ...) PRINTF_LIKE(1);
 
+/* Returns freed memory to the system, which malloc does not do for blocks amid its heap. */
+void memory_trim(void);
+
 #define NEW(type) ((type *)xcalloc(1, sizeof(type)))
 
 /* After DEFINE_AUTO(symtab), `AUTO(symtab) *tab` is passed to symtab_free() with its scope. */

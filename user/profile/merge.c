@@ -80,7 +80,8 @@ static void combine(const struct merger *merger, enum table_id table, void *kept
 static void merge_strings(const struct merger *merger, uint32_t *new_ids, size_t count)
 {
 	for (size_t id = 0; id < count; id++)
-		new_ids[id] = intern_string(merger->into->strings, profile_string(merger->from, id));
+		new_ids[id] =
+			intern_string(merger->into->strings, profile_string(merger->from, id));
 }
 
 /* What merge_rows() would do, but faster: no other table can have millions of distinct rows. */
@@ -192,5 +193,11 @@ int merge_end(const struct merge *merge, struct error *err)
 {
 	profile_sort_code(merge->into);
 	profile_drop_index(merge->into);
-	return profile_validate(merge->into, err);
+
+	/* Checking takes memory of its own, and views come next. Neither should pile on the parts.
+	 */
+	memory_trim();
+	int result = profile_validate(merge->into, err);
+	memory_trim();
+	return result;
 }

@@ -247,12 +247,23 @@ static int read_segment(const struct contents *contents, size_t index, struct pr
 	return profile_validate(profile, err) < 0 ? error_wrap(err, "damaged") : 0;
 }
 
+/* Room that is never used costs nothing, whereas a table that grows is copied. */
+static void reserve_stacks(const struct contents *contents, struct profile *sum)
+{
+	size_t count = 0;
+
+	array_for_each(section, contents->sections)
+		count += section->span.table == TABLE_STACKS ? section->span.count : 0;
+	arrsetcap(sum->stacks, MIN(count, PROFILE_MAX_ROWS));
+}
+
 /* Only one segment at a time is in memory beside the sum. */
 static int merge_later_segments(const struct contents *contents, size_t count, struct profile *sum,
 				struct error *err)
 {
 	struct merge merge = merge_begin(sum);
 
+	reserve_stacks(contents, sum);
 	for (size_t index = 1; index < count; index++) {
 		AUTO(profile) *next = profile_new();
 
