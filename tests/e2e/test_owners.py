@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import re
 import shutil
 import signal
 import time
@@ -234,3 +235,11 @@ def test_a_library_that_keeps_coming_back_to_one_address_keeps_its_names(bpfprof
         time.sleep(pause / 1000)  # any moment will do, and different ones meet different states
     recording.finish()
     assert percent_with(bpfprof.folded(), ";main;work") > 98
+
+
+def test_each_of_many_short_programs_keeps_its_own_name(bpfprof):
+    """Far more programs run than the recorder may open, so each index is used many times."""
+    result = bpfprof.execute("prlimit", "--nofile=600", bpfprof.program(), "--format", "folded",
+                             "-F", 4000, "--", bpfprof.build("turnover"), 1000, 1000)
+    pairs = set(re.findall(r"(?m)^t(\d+);.*;main;work_(\d+)", result.stdout))
+    assert pairs == {(f"{number:06}",) * 2 for number in range(1, 1001)}

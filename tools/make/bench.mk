@@ -11,7 +11,7 @@ LIMIT ?= 15
 
 BENCH          := $(BUILD)/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,measure maps_parse split deep stolen stolen-fp pingpong \
-		  mapchurn maze types heavy heavy-fp server routes orders python-debug)
+		  mapchurn maze turnover types heavy heavy-fp server routes orders python-debug)
 
 bench:
 	@tools/packages install build bench >&2

@@ -11,12 +11,12 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from . import rows_overhead, rows_reading, rows_recording, table
+from . import rows_overhead, rows_reading, rows_recording, rows_turnover, table
 from .bench import RACE_ROUNDS, Bench
 from .running import Failed
 
 GROUPS: dict[str, Callable[[Bench], Iterator[table.Row]]] = {
-    **rows_overhead.GROUPS, **rows_recording.GROUPS, **rows_reading.GROUPS}
+    **rows_overhead.GROUPS, **rows_recording.GROUPS, **rows_reading.GROUPS, **rows_turnover.GROUPS}
 
 
 def words(text: str) -> list[str]:
