@@ -254,7 +254,7 @@ def test_another_users_process_needs_privilege(bpfprof):
 
 
 def test_a_kernel_without_btf_is_named(bpfprof):
-    script = 'mount -t tmpfs none /sys/kernel/btf && exec "$0" -- true'
+    script = 'mount -t tmpfs none /sys/kernel/btf && exec "$0" --method bpf -- true'
     result = bpfprof.execute("unshare", "-m", "sh", "-c", script, bpfprof.program(), status=125)
     assert "CONFIG_DEBUG_INFO_BTF" in result.stderr and result.stderr.count("\n") == 1
 

@@ -129,9 +129,3 @@ def test_doctor_names_paranoid_3(guest):
 
 def test_user_may_not_record_the_whole_system(guest):
     assert "sudo" in guest.run(paranoia(2) + f"{AS_USER} bpfprof -a -d 1", status=1).stderr
-
-
-def test_kernel_without_btf_is_named(guest):
-    result = guest.run("mount -t tmpfs none /sys/kernel/btf; trap 'umount /sys/kernel/btf' EXIT\n"
-                       "bpfprof -- true", status=125)
-    assert "CONFIG_DEBUG_INFO_BTF" in result.stderr and len(result.stderr.splitlines()) == 1

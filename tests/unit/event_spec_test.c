@@ -21,6 +21,8 @@ static void names_go_both_ways(UNUSED void **state)
 	} cases[] = {
 		{ "cpu-cycles:u", "cycles:u", PERF_TYPE_HARDWARE, 0, 0 },
 		{ "branch-misses:kpp", "branch-misses:kpp", PERF_TYPE_HARDWARE, EVENT_PRECISE, 5 },
+		{ "cycles:Pu", "cycles:uppp", PERF_TYPE_HARDWARE, EVENT_PRECISE, 0 },
+		{ "software//", "cpu-clock", PERF_TYPE_SOFTWARE, EVENT_COUNTS_NS, 0 },
 		{ "task-clock", "task-clock", PERF_TYPE_SOFTWARE, EVENT_COUNTS_NS, 1 },
 		{ "faults", "page-faults", PERF_TYPE_SOFTWARE, EVENT_PRECISE, 2 },
 		{ "cs:uk", "context-switches", PERF_TYPE_SOFTWARE, 0, 3 },
@@ -86,12 +88,26 @@ static void terms_go_where_the_pmu_says(UNUSED void **state)
 	assert_int_equal(pmu_event_parse(PMU, "colour=1", &attr, &err), -1);
 }
 
+static void ibs_needs_no_terms_and_is_always_precise(UNUSED void **state)
+{
+	struct perf_event_attr attr = { 0 };
+	struct error err;
+
+	assert_int_equal(pmu_event_parse("tests/unit/ibs_op", "", &attr, &err), 0);
+	assert_int_equal(attr.type, 11);
+	assert_int_equal(event_spec_flags(&attr), EVENT_PRECISE);
+
+	AUTO_FREE char *name = event_spec_name_as_asked("ibs_op//", &attr);
+	assert_string_equal(name, "ibs_op//p");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(names_go_both_ways),
 		cmocka_unit_test(errors_quote_the_event),
 		cmocka_unit_test(terms_go_where_the_pmu_says),
+		cmocka_unit_test(ibs_needs_no_terms_and_is_always_precise),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

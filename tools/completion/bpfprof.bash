@@ -38,6 +38,7 @@ _bpfprof() {
 	case $prev in
 	-p | --pid) _bpfprof_list "$(cd /proc && echo [0-9]*)" ;;
 	--format) _bpfprof_words "text json csv folded llvm-profgen bolt" ;;
+	--method) _bpfprof_words "bpf stack-copy" ;;
 	--sort)
 		_bpfprof_list "comm pid tid cpu object function file line
 			type typeoff variable cacheline"

@@ -28,6 +28,7 @@ _arguments -s \
 	'--off-cpu[record time spent blocked, too]' \
 	'--no-branch[take no branch records]' \
 	'--per-task[use events that follow the target]' \
+	'--method=[how to record]:method:(bpf stack-copy)' \
 	'--as-root[under sudo, run the command as root]' \
 	'--tree[the call tree, from the root]' \
 	'--callers=[who calls a function]:function' \

@@ -217,7 +217,8 @@ static char *recorded_name(const char *spec)
 	struct perf_event_attr attr = { 0 };
 	struct error ignored;
 
-	return event_spec_parse(spec, &attr, &ignored) < 0 ? xstrdup(spec) : event_spec_name(&attr);
+	return event_spec_parse(spec, &attr, &ignored) < 0 ? xstrdup(spec)
+							   : event_spec_name_as_asked(spec, &attr);
 }
 
 static int find_event(const struct profile *profile, const char *wanted, uint32_t *out,
@@ -233,7 +234,8 @@ static int find_event(const struct profile *profile, const char *wanted, uint32_
 			*out = i;
 			break;
 		}
-		if ((is_short_for(wanted, name) || is_short_for(alias, name)) &&
+		if ((is_short_for(wanted, name) || is_short_for(alias, name) ||
+		     strcmp(alias, name) == 0) &&
 		    (*out == NO_ID || !has_samples(profile, *out)))
 			*out = i;
 	}

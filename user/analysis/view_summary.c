@@ -27,7 +27,7 @@ static const struct {
 } methods[] = {
 	[METHOD_BPF] = { "bpf", NULL },
 	[METHOD_STACK_COPY] = { "stack-copy",
-				"Recorded without BPF, from copies of the stack. That cuts deep stacks, and misses short-lived processes and, with a :u event, time in the kernel; sudo records them all." },
+				"Recorded without BPF, from copies of the stack. That cuts deep stacks, and misses short-lived processes and, with a :u event, time in the kernel." },
 	[METHOD_PERF_DATA] = { "perf.data", NULL },
 	[METHOD_FOLDED] = { "folded", NULL },
 };

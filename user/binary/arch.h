@@ -93,6 +93,10 @@ struct arch {
 	const struct arch_data *data;	    /* data/data_step.h; NULL if data is not traced */
 	const struct arch_kernel *kernel;   /* kernel/kernel_arch.h; ask only arch_host() */
 
+	/* What some of its PMUs do that perf's generic interface does not tell. */
+	uint64_t branch_sampling_event; /* 0, or the only raw event with branch records on some */
+	const char *precise_pmu_prefix; /* NULL, or how the names start of those always precise */
+
 	/* The model of the CPU that runs this program, to be freed. Ask only arch_host(). */
 	char *(*cpu_name)(void);
 };

@@ -83,6 +83,7 @@ static bool set_event(struct perf_event_attr *attr, uint32_t type, uint64_t conf
 {
 	attr->type = type;
 	attr->config = config;
+	attr->precise_ip = 0;
 	return true;
 }
 
@@ -129,12 +130,13 @@ static int parse_modifiers(const char *modifiers, struct perf_event_attr *attr, 
 
 	for (const char *at = modifiers; *at; at++)
 		precision += *at == 'p';
-	if (modifiers[strspn(modifiers, "ukhp:")] || precision > MAX_PRECISION)
-		return error_set(err, "unknown modifier; use u, k, h, and p up to three times");
+	if (modifiers[strspn(modifiers, "ukhpP:")] || precision > MAX_PRECISION)
+		return error_set(err, "unknown modifier; use u, k, h, P, or p up to three times");
 	attr->exclude_user = names_modes && !strchr(modifiers, 'u');
 	attr->exclude_kernel = names_modes && !strchr(modifiers, 'k');
 	attr->exclude_hv = names_modes && !strchr(modifiers, 'h');
-	attr->precise_ip = precision;
+	attr->precise_ip =
+		strchr(modifiers, 'P') ? MAX_PRECISION : MAX(precision, (unsigned)attr->precise_ip);
 	return 0;
 }
 
@@ -164,6 +166,13 @@ int event_spec_parse(const char *text, struct perf_event_attr *attr, struct erro
 	return parse_event(copy, attr, err) < 0 ? error_wrap(err, "event '%s'", text) : 0;
 }
 
+bool event_spec_takes_any_precision(const char *text)
+{
+	const char *modifiers = strrchr(text, '/') ?: strchr(text, ':');
+
+	return modifiers && strchr(modifiers, 'P');
+}
+
 static char *plain_name(const struct perf_event_attr *attr)
 {
 	/* On a hybrid CPU the upper half of a generic event names its PMU. */
@@ -185,15 +194,33 @@ static char *plain_name(const struct perf_event_attr *attr)
 	return xasprintf("pmu-%u/config=0x%llx/", attr->type, attr->config);
 }
 
+/* To be freed. */
+static char *modifiers_of(const struct perf_event_attr *attr)
+{
+	bool names_modes = attr->exclude_user || attr->exclude_kernel;
+
+	return xasprintf("%s%s%s%.*s", names_modes && !attr->exclude_kernel ? "k" : "",
+			 names_modes && !attr->exclude_user ? "u" : "",
+			 names_modes && !attr->exclude_hv ? "h" : "", (int)attr->precise_ip, "ppp");
+}
+
 char *event_spec_name(const struct perf_event_attr *attr)
 {
 	AUTO_FREE char *name = plain_name(attr);
-	bool names_modes = attr->exclude_user || attr->exclude_kernel;
+	AUTO_FREE char *modifiers = modifiers_of(attr);
 
-	return xasprintf("%s%s%s%s%s%.*s", name, names_modes || attr->precise_ip ? ":" : "",
-			 names_modes && !attr->exclude_kernel ? "k" : "",
-			 names_modes && !attr->exclude_user ? "u" : "",
-			 names_modes && !attr->exclude_hv ? "h" : "", (int)attr->precise_ip, "ppp");
+	return xasprintf("%s%s%s", name, *modifiers ? ":" : "", modifiers);
+}
+
+char *event_spec_name_as_asked(const char *text, const struct perf_event_attr *attr)
+{
+	const char *last_slash = strrchr(text, '/');
+
+	if (attr->type < PERF_TYPE_MAX || !last_slash)
+		return event_spec_name(attr);
+
+	AUTO_FREE char *modifiers = modifiers_of(attr);
+	return xasprintf("%.*s/%s", (int)(last_slash - text), text, modifiers);
 }
 
 uint32_t event_spec_flags(const struct perf_event_attr *attr)

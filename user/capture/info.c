@@ -1,5 +1,7 @@
 #include "capture/info.h"
 
+#include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/array.h"
@@ -21,6 +23,29 @@ void capture_info_add_fact(struct capture_info *info, const char *name, const ch
 {
 	if (value && *value)
 		arrput(info->facts, ((struct capture_fact){ xstrdup(name), xstrdup(value) }));
+}
+
+void capture_info_add_note(struct capture_info *info, const char *format, ...)
+{
+	AUTO_FREE char *text = NULL;
+	va_list args;
+
+	va_start(args, format);
+	if (vasprintf(&text, format, args) < 0)
+		abort(); /* only for want of memory */
+	va_end(args);
+	array_for_each(note, info->notes)
+		if (strcmp(*note, text) == 0)
+			return;
+	arrput(info->notes, TAKE(text));
+}
+
+int capture_info_find_event(const struct capture_info *info, uint32_t flag)
+{
+	array_for_each(event, info->events)
+		if (event->flags & flag)
+			return (int)(event - info->events);
+	return -1;
 }
 
 void capture_info_clear(struct capture_info *info)

@@ -38,5 +38,12 @@ struct capture_info {
 
 void capture_info_add_loss(struct capture_info *info, const char *reason, uint64_t count);
 void capture_info_add_fact(struct capture_info *info, const char *name, const char *value);
+
+/* Adds a sentence to the notes, unless they have it. */
+void capture_info_add_note(struct capture_info *info, const char *format, ...) PRINTF_LIKE(2);
+
+/* The index of the first event that has an enum event_flag, or -1. */
+int capture_info_find_event(const struct capture_info *info, uint32_t flag);
+
 void capture_info_clear(struct capture_info *info);
 #define AUTO_CAPTURE_INFO __attribute__((cleanup(capture_info_clear)))

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "base/file.h"
+#include "base/text.h"
+#include "binary/arch.h"
 
 static __u64 *config_word(struct perf_event_attr *attr, const char *name)
 {
@@ -61,16 +63,24 @@ static int set_term(const char *pmu_path, char *term, struct perf_event_attr *at
 	return 0;
 }
 
+static bool is_always_precise(const char *pmu_name)
+{
+	const char *prefix = arch_host()->precise_pmu_prefix;
+
+	return prefix && text_starts_with(pmu_name, prefix);
+}
+
 int pmu_event_parse(const char *pmu_path, const char *terms, struct perf_event_attr *attr,
 		    struct error *err)
 {
 	AUTO_FREE char *type = file_read_text("%s/type", pmu_path);
-	AUTO_FREE char *list = xstrdup(terms);
+	AUTO_FREE char *list = *terms ? xstrdup(terms) : NULL;
 
 	if (!type)
 		return error_set(err, "this machine has no such PMU; %s lists them", PMU_FOLDER);
 	attr->type = strtoul(type, NULL, 10);
 	attr->config = 0;
+	attr->precise_ip = is_always_precise(basename(pmu_path));
 
 	for (char *rest = list, *term; (term = strsep(&rest, ","));) {
 		/* A named event stands for a list of terms. */

@@ -1,10 +1,8 @@
 #include <stdio.h>
-#include <string.h>
-#include <sys/utsname.h>
 
 #include "base/file.h"
-#include "capture/live/bpf_programs.h"
-#include "capture/live/event_plan.h"
+#include "capture/live/event_open.h"
+#include "capture/live/method.h"
 #include "cli/actions.h"
 
 static void show(const char *topic, const char *finding, const char *remedy)
@@ -14,32 +12,13 @@ static void show(const char *topic, const char *finding, const char *remedy)
 		printf("%-21s-> %s\n", "", remedy);
 }
 
-static void check_kernel(void)
+static void check_needs_of_bpf(void)
 {
-	struct utsname system;
-	char *minor;
+	for (const struct bpf_need *need = bpf_needs; need->topic; need++) {
+		struct bpf_finding finding = need->check();
 
-	uname(&system);
-	long major = strtol(system.release, &minor, 10);
-	bool is_recent = major > 6 || (major == 6 && strtol(minor + 1, NULL, 10) >= 1);
-	show("Kernel", system.release, is_recent ? NULL : "BPF recording needs Linux 6.1 or later");
-
-	if (access("/sys/kernel/btf/vmlinux", R_OK) == 0)
-		show("BTF", "yes", NULL);
-	else
-		show("BTF", "no", "boot a kernel built with CONFIG_DEBUG_INFO_BTF=y");
-}
-
-static void check_privileges(void)
-{
-	if (bpf_programs_are_permitted())
-		show("Privileges", "BPF is permitted", NULL);
-	else if (geteuid() == 0)
-		show("Privileges", "BPF is not permitted, even to root",
-		     "give the container CAP_BPF and CAP_PERFMON");
-	else
-		show("Privileges", "BPF is not permitted",
-		     "use sudo, or grant CAP_BPF and CAP_PERFMON");
+		show(need->topic, finding.text, finding.remedy);
+	}
 }
 
 static void check_paranoia(void)
@@ -74,13 +53,17 @@ static bool can_sample(uint32_t type, uint64_t config, uint64_t branch_sample_ty
 		.disabled = true,
 		.exclude_kernel = true,
 	};
-	AUTO_FD int fd = event_open(&attr, 0, -1, 0);
 
-	return fd >= 0;
+	return event_is_accepted_on_a_task(&attr);
 }
 
 static void check_hardware(void)
 {
+	if (!can_sample(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0)) {
+		show("PMU", "not known: perf events are forbidden", NULL);
+		show("Branch hardware", "not known: perf events are forbidden", NULL);
+		return;
+	}
 	if (can_sample(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, 0))
 		show("PMU", "yes: the default event is cycles", NULL);
 	else
@@ -94,21 +77,31 @@ static void check_hardware(void)
 		     "cycles and mispredicts need Intel LBR or AMD LBRv2");
 }
 
-int action_doctor(UNUSED const struct invocation *call)
+/* Gets ready to record this process, as a recording would, and never starts. */
+static bool check_recording(const struct invocation *call)
 {
-	check_kernel();
-	check_privileges();
-	check_paranoia();
-	if (!can_sample(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK, 0)) {
-		show("PMU", "not known: perf events are forbidden", NULL);
-		show("Branch hardware", "not known: perf events are forbidden", NULL);
-		show("Recording", "not possible; saved profiles can still be read", NULL);
-		return EXIT_FAILURE;
+	struct record_config config = { .launched_pid = getpid(),
+					.branch_interval = DEFAULT_BRANCH_INTERVAL };
+	AUTO(object_set) *objects = object_set_new(&call->search);
+	AUTO(recorder) *recorder = NULL;
+	struct error err;
+
+	if (recorder_open(&config, objects, &recorder, &err) < 0) {
+		show("Recording", "not possible; saved profiles can still be read", err.message);
+		return false;
 	}
+
+	const struct capture_info *info = recorder_info(recorder);
+	show("Recording", info->method == METHOD_BPF ? "with BPF" : "by stack copy", NULL);
+	array_for_each(note, info->notes)
+		show("", *note, NULL);
+	return true;
+}
+
+int action_doctor(const struct invocation *call)
+{
+	check_needs_of_bpf();
+	check_paranoia();
 	check_hardware();
-	show("Recording",
-	     bpf_programs_are_permitted() ? "with BPF"
-					  : "by stack copy: your own processes, without branches",
-	     NULL);
-	return EXIT_SUCCESS;
+	return check_recording(call) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -106,8 +106,6 @@ static void fill_in_defaults(const struct option_draft *draft)
 	struct options *options = draft->options;
 	struct record_config *record = &options->record;
 
-	if (!record->frequency_hz && !record->period)
-		record->frequency_hz = DEFAULT_FREQUENCY_HZ;
 	if (!record->branch_interval && !draft->no_branch)
 		record->branch_interval = DEFAULT_BRANCH_INTERVAL;
 	if (!options_record(options) && record->events)

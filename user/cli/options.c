@@ -15,6 +15,7 @@ enum option_key {
 	KEY_OFF_CPU,
 	KEY_NO_BRANCH,
 	KEY_PER_TASK,
+	KEY_METHOD,
 	KEY_AS_ROOT,
 	KEY_SORT,
 	KEY_HIERARCHY,
@@ -86,6 +87,7 @@ static const struct argp_option fixed_options[] = {
 	{ "off-cpu", KEY_OFF_CPU, .doc = "Record time spent blocked, too" },
 	{ "no-branch", KEY_NO_BRANCH, .doc = "Take no branch records" },
 	{ "per-task", KEY_PER_TASK, .doc = "Never interrupt other programs' CPUs" },
+	{ "method", KEY_METHOD, "METHOD", .doc = "bpf or stack-copy (default: BPF if it can)" },
 	{ "as-root", KEY_AS_ROOT, .doc = "Under sudo, run the command as root" },
 
 	{ .doc = "View (default: functions and hot call paths):", GROUP_VIEW },
@@ -152,6 +154,17 @@ static int parse_source(struct option_draft *draft, int key, const char *arg)
 	return 0;
 }
 
+static int parse_method(const char *name, enum method_choice *out, struct error *err)
+{
+	if (strcmp(name, "bpf") == 0)
+		*out = CHOOSE_BPF;
+	else if (strcmp(name, "stack-copy") == 0)
+		*out = CHOOSE_STACK_COPY;
+	else
+		return error_set(err, "'%s' is not a method; use bpf or stack-copy", name);
+	return 0;
+}
+
 static int parse_recording(struct option_draft *draft, int key, const char *arg)
 {
 	struct options *options = draft->options;
@@ -172,7 +185,7 @@ static int parse_recording(struct option_draft *draft, int key, const char *arg)
 	case KEY_DELAY:
 		return parse_seconds(arg, &options->delay_ns, draft->err);
 	case KEY_OFF_CPU:
-		record->off_cpu = true;
+		arrput(record->events, BLOCKED_TIME_EVENT);
 		break;
 	case KEY_NO_BRANCH:
 		draft->no_branch = true;
@@ -180,6 +193,8 @@ static int parse_recording(struct option_draft *draft, int key, const char *arg)
 	case KEY_PER_TASK:
 		record->per_task = true;
 		break;
+	case KEY_METHOD:
+		return parse_method(arg, &record->method, draft->err);
 	case KEY_AS_ROOT:
 		options->as_root = true;
 		break;

@@ -31,6 +31,7 @@ static const uint8_t perf_slots[] = {
 enum {
 	/* All but DS, ES, FS and GS, which a 64-bit kernel refuses. */
 	PERF_REGS_TO_COPY = 0xff0fff,
+	AMD_RETIRED_TAKEN_BRANCHES = 0xc4, /* the event of Branch Sampling (BRS), on Zen 3 */
 };
 
 static bool outline(const struct x86_code *code, uint64_t addr, struct instruction_outline *out)
@@ -111,6 +112,8 @@ const struct arch x86_64_arch = {
 	.linking = &x86_64_linking,
 	.data = &x86_64_data,
 	.kernel = &x86_64_kernel,
+	.branch_sampling_event = AMD_RETIRED_TAKEN_BRANCHES,
+	.precise_pmu_prefix = "ibs_", /* AMD's Instruction-Based Sampling */
 	.cpu_name = cpu_name,
 };
 

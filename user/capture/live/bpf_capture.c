@@ -14,7 +14,7 @@ struct bpf_capture {
 	struct row_upload *rows;
 	struct publisher *publisher;
 	struct code_feed *code; /* NULL unless branches are emulated */
-	uint16_t off_cpu_event;
+	int off_cpu_event;	/* -1 unless blocked time is recorded */
 	uint64_t stopped_ns;
 	uint64_t losses_counted[LOSS_CAUSE_COUNT];
 
@@ -38,13 +38,7 @@ int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture
 	capture->publisher = publisher_new(handles->spaces, capture->rows);
 	if (config->info->branch_source == BRANCH_SOURCE_EMULATED)
 		capture->code = code_feed_new(handles, config->record->branch_interval);
-	if (config->record->off_cpu) {
-		struct event_info event = { .name = xstrdup("off-cpu"),
-					    .flags = EVENT_COUNTS_NS | EVENT_OFF_CPU };
-
-		capture->off_cpu_event = arrlenu(config->info->events);
-		arrput(config->info->events, event);
-	}
+	capture->off_cpu_event = capture_info_find_event(config->info, EVENT_OFF_CPU);
 	return bpf_rings_open(handles, config->drain, &capture->rings, err);
 }
 
@@ -67,7 +61,7 @@ const struct bpf_programs *bpf_capture_programs(const struct bpf_capture *captur
 
 void bpf_capture_start(struct bpf_capture *capture)
 {
-	if (!capture->config.record->off_cpu)
+	if (capture->off_cpu_event < 0)
 		return;
 	bpf_programs_set_waits(capture->programs, true);
 	sleepers_add_stacks(capture->programs, capture->config.drain);
@@ -81,7 +75,7 @@ void bpf_capture_stop(struct bpf_capture *capture)
 
 void bpf_capture_finish(struct bpf_capture *capture)
 {
-	if (capture->config.record->off_cpu)
+	if (capture->off_cpu_event >= 0)
 		sleepers_add_sums(capture->programs, capture->stopped_ns, capture->config.drain);
 	if (capture->code)
 		code_feed_describe(capture->code, capture->config.info);

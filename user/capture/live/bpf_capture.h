@@ -11,7 +11,7 @@ struct bpf_capture_config {
 	const struct record_config *record;
 	const struct target *target;
 	struct drain *drain;
-	struct capture_info *info; /* its events are planned; one is added for blocked time */
+	struct capture_info *info; /* with its events planned */
 };
 
 int bpf_capture_open(const struct bpf_capture_config *config, struct bpf_capture **out,

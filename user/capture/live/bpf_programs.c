@@ -2,15 +2,11 @@
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
-#include <ctype.h>
 #include <errno.h>
-#include <linux/capability.h>
 #include <stdio.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #include "base/array.h"
-#include "base/file.h"
 #include "base/log.h"
 #include "capture/x86_emulator/emulator_program.h"
 #include "process/procfs.h"
@@ -43,25 +39,6 @@ struct bpf_programs {
 	char *btf_path;
 };
 
-static bool has_capability(int capability)
-{
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
-
-	syscall(SYS_capget, &header, sets);
-	return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
-}
-
-bool bpf_programs_are_permitted(void)
-{
-	if (!has_capability(CAP_SYS_ADMIN) &&
-	    !(has_capability(CAP_BPF) && has_capability(CAP_PERFMON)))
-		return false;
-
-	/* Capabilities count for nothing in a user namespace, or under a system call filter. */
-	return libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_PERF_EVENT, NULL) == 1;
-}
-
 static int print_libbpf_message(enum libbpf_print_level level, const char *format, va_list args)
 {
 	return level != LIBBPF_DEBUG && log_enabled(LOG_DEBUG) ? vfprintf(stderr, format, args) : 0;
@@ -70,8 +47,8 @@ static int print_libbpf_message(enum libbpf_print_level level, const char *forma
 static uint32_t ring_bytes_for(const struct record_config *config, const struct target *target)
 {
 	/* With a fixed period, the rate is anyone's guess. */
-	uint64_t hz = config->period ? 16 * DEFAULT_FREQUENCY_HZ : config->frequency_hz;
-	uint64_t wanted = arrlenu(target->online_cpus) * hz * RING_BYTES_PER_HZ;
+	uint64_t hz = config->period ? 16 * DEFAULT_FREQUENCY_HZ : config->frequency_hz ?: DEFAULT_FREQUENCY_HZ;
+	uint64_t wanted = cpu_set_count(&target->cpus) * hz * RING_BYTES_PER_HZ;
 	uint32_t size = MIN_RING_BYTES;
 
 	while (size < MAX_RING_BYTES && size < wanted)
@@ -79,51 +56,44 @@ static uint32_t ring_bytes_for(const struct record_config *config, const struct 
 	return size;
 }
 
-/* A virtual machine may name hundreds of CPUs that it will never be given, and each takes memory.
- */
-static uint32_t count_cpus(const struct target *target)
+/* A virtual machine may name hundreds of CPUs that it will never get, and each takes memory. */
+static uint32_t count_cpus(void)
 {
-	AUTO_FREE char *present = file_read_text("/sys/devices/system/cpu/present");
-	const char *last = present ? present + strlen(present) : "";
-	uint32_t highest = arrlast(target->online_cpus);
+	struct cpu_set present = cpu_set_read("present");
 
-	while (present && last > present && isdigit(last[-1]))
-		last--;
-	highest = MAX(highest, strtoul(last, NULL, 10));
-	return MIN(2 * (highest + 1) + SPARE_CPUS, (uint32_t)libbpf_num_possible_cpus());
+	return MIN(2 * cpu_set_end(&present) + SPARE_CPUS, cpu_count_possible());
 }
 
 static void configure(struct sample_bpf *skeleton, const struct record_config *config,
-		      const struct target *target)
+		      const struct target *target, bool times_waits)
 {
 	struct settings settings = {
 		.cgroup_id = target->cgroup_id,
 		.pid_namespace = procfs_pid_namespace(),
-		.cpu_count = count_cpus(target),
+		.cpu_count = count_cpus(),
 		.ring_bytes = ring_bytes_for(config, target),
 		.target = target->kind,
 		.has_threads = arrlenu(target->threads) > 0,
 		.with_registers = config->with_registers,
-		.times_waits = config->off_cpu,
+		.times_waits = times_waits,
 	};
 
 	skeleton->rodata->settings = settings;
-	bpf_map__set_max_entries(skeleton->maps.samplers,
-				 settings.cpu_count * (1 + config->off_cpu));
+	bpf_map__set_max_entries(skeleton->maps.samplers, settings.cpu_count * (1 + times_waits));
 	bpf_map__set_max_entries(skeleton->maps.lanes, settings.cpu_count);
 	bpf_map__set_max_entries(skeleton->maps.threads, MAX(arrlenu(target->threads), 1));
 	bpf_map__set_max_entries(skeleton->maps.rows,
 				 target->kind == TARGET_TASKS ? PARTS_FOR_TASKS : PARTS_FOR_SYSTEM);
 	bpf_map__set_max_entries(skeleton->maps.sample_ring, settings.ring_bytes);
 	bpf_map__set_max_entries(skeleton->maps.wait_ring,
-				 config->off_cpu ? settings.ring_bytes : PAGE_BYTES);
-	if (!config->off_cpu)
+				 times_waits ? settings.ring_bytes : PAGE_BYTES);
+	if (!times_waits)
 		bpf_map__set_max_entries(skeleton->maps.waits, 1);
 
 	bpf_program__set_autoload(skeleton->progs.follow_fork, target->kind != TARGET_SYSTEM);
-	bpf_program__set_autoload(skeleton->progs.begin_wait, config->off_cpu);
-	bpf_program__set_autoload(skeleton->progs.end_wait, config->off_cpu);
-	bpf_program__set_autoload(skeleton->progs.list_sleepers, config->off_cpu);
+	bpf_program__set_autoload(skeleton->progs.begin_wait, times_waits);
+	bpf_program__set_autoload(skeleton->progs.end_wait, times_waits);
+	bpf_program__set_autoload(skeleton->progs.list_sleepers, times_waits);
 }
 
 static void configure_events(struct sample_bpf *skeleton, const struct capture_info *info)
@@ -199,23 +169,18 @@ static int make_bss(struct sample_bpf *skeleton)
 int bpf_programs_load(const struct record_config *config, const struct target *target,
 		      const struct capture_info *info, struct bpf_programs **out, struct error *err)
 {
-	if (access(KERNEL_BTF, R_OK) < 0)
-		return error_set(err, "this kernel has no BTF (" KERNEL_BTF "); "
-				      "boot one built with CONFIG_DEBUG_INFO_BTF=y");
-
 	struct bpf_programs *programs = *out = NEW(struct bpf_programs);
 	libbpf_set_print(print_libbpf_message);
 	struct sample_bpf *skeleton = programs->skeleton = open_skeleton(programs);
 	if (!skeleton)
 		return error_from_errno(err, "cannot open the BPF programs");
-	configure(skeleton, config, target);
+	configure(skeleton, config, target, capture_info_find_event(info, EVENT_OFF_CPU) >= 0);
 	configure_events(skeleton, info);
 	configure_branches(skeleton, config, info->branch_source);
 	if (make_bss(skeleton) < 0 || sample_bpf__load(skeleton) < 0 ||
 	    sample_bpf__attach(skeleton) < 0)
 		return error_set(err,
-				 "the kernel refused the BPF programs (%s); they need Linux 6.1 or "
-				 "later, and -v shows the kernel's reason",
+				 "the kernel refused the BPF programs (%s); -v shows its reason",
 				 strerror(errno));
 
 	array_for_each(pid, target->processes)

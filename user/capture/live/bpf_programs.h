@@ -16,10 +16,10 @@ struct bpf_handles {
 	const volatile __u64 *losses; /* by enum loss_cause */
 };
 
-/* Whether our privileges, and any sandbox around us, allow tracing with BPF. */
-bool bpf_programs_are_permitted(void);
-
-/* Follows the target's forks from now on. `info` has the events that are planned. */
+/*
+ * To be called only where method_check_bpf() allows it. Follows the target's forks from now on.
+ * `info` has the events that are planned.
+ */
 int bpf_programs_load(const struct record_config *config, const struct target *target,
 		      const struct capture_info *info, struct bpf_programs **out,
 		      struct error *err);

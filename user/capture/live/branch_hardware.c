@@ -1,11 +1,11 @@
 #include "capture/live/branch_hardware.h"
 
 #include "base/array.h"
+#include "binary/arch.h"
 
 enum {
-	AMD_RETIRED_TAKEN_BRANCHES = 0xc4,
 	/* About a thousand samples a second, and prime, so as not to keep step with a loop. */
-	BRS_DEFAULT_PERIOD = 1000003,
+	OWN_EVENT_DEFAULT_PERIOD = 1000003,
 };
 
 /* With no privilege level named, the kernel records branches at the levels of the event. */
@@ -20,13 +20,13 @@ static bool try_filter(struct perf_event_attr candidate, uint64_t filter,
 	return true;
 }
 
-/* BRS takes one event, at a fixed period, and no filter but "any". */
-static struct perf_event_attr brs_event(struct perf_event_attr attr, uint64_t period)
+/* Hardware that samples branches with an event of its own takes only a fixed period. */
+static struct perf_event_attr own_event(struct perf_event_attr attr, uint64_t period)
 {
 	attr.type = PERF_TYPE_RAW;
-	attr.config = AMD_RETIRED_TAKEN_BRANCHES;
+	attr.config = arch_host()->branch_sampling_event;
 	attr.freq = false;
-	attr.sample_period = period ?: BRS_DEFAULT_PERIOD;
+	attr.sample_period = period ?: OWN_EVENT_DEFAULT_PERIOD;
 	attr.sample_type &= ~(uint64_t)PERF_SAMPLE_PERIOD;
 	return attr;
 }
@@ -44,8 +44,8 @@ enum branch_hardware branch_hardware_choose(const struct record_config *config,
 		return BRANCH_HARDWARE_SAME_EVENT;
 	if (try_filter(*attr, any, is_accepted, attr))
 		return BRANCH_HARDWARE_SAME_EVENT;
-	if (is_asked_for && !arrlenu(config->events) &&
-	    try_filter(brs_event(*attr, config->period), any, is_accepted, attr))
+	if (is_asked_for && !arrlenu(config->events) && arch_host()->branch_sampling_event &&
+	    try_filter(own_event(*attr, config->period), any, is_accepted, attr))
 		return BRANCH_HARDWARE_OWN_EVENT;
 	return BRANCH_HARDWARE_NONE;
 }

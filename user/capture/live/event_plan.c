@@ -1,167 +1,73 @@
 #include "capture/live/event_plan.h"
 
-#include <asm/perf_regs.h>
-#include <errno.h>
-#include <inttypes.h>
-#include <sys/syscall.h>
-#include <time.h>
+#include <string.h>
 
 #include "base/array.h"
-#include "base/file.h"
-#include "capture/event_spec.h"
-#include "capture/live/branch_hardware.h"
+#include "capture/live/counter_event.h"
 
 enum {
 	MAX_EVENTS = 64
 };
 
-/* The general registers. The kernel refuses the data segment ones on x86-64. */
-#define COPIED_REGS                                                                                \
-	(((1ULL << PERF_REG_X86_64_MAX) - 1) & ~(1 << PERF_REG_X86_DS | 1 << PERF_REG_X86_ES |     \
-						 1 << PERF_REG_X86_FS | 1 << PERF_REG_X86_GS))
+struct event_source {
+	bool (*recognises)(const char *spec); /* NULL for whatever no other row recognises */
+	int (*plan)(struct event_plan *plan, const char *spec, struct error *err);
+	bool needs_bpf;
+	bool needs_clock; /* it is read beside CPU time, which only a clock measures */
+};
 
-static long read_setting(const char *name)
+static bool is_blocked_time(const char *spec)
 {
-	AUTO_FREE char *text = file_read_text("/proc/sys/kernel/%s", name);
-
-	return text ? strtol(text, NULL, 10) : 0;
+	return strcmp(spec, BLOCKED_TIME_EVENT) == 0;
 }
 
-int event_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags)
+/* BPF attaches to the scheduler by itself, so this needs no perf event. */
+static int plan_blocked_time(struct event_plan *plan, const char *spec, UNUSED struct error *err)
 {
-	return (int)syscall(SYS_perf_event_open, attr, pid, cpu, -1, flags | PERF_FLAG_FD_CLOEXEC);
+	if (capture_info_find_event(plan->info, EVENT_OFF_CPU) < 0)
+		arrput(plan->info->events,
+		       ((struct event_info){ .name = xstrdup(spec),
+					     .flags = EVENT_COUNTS_NS | EVENT_OFF_CPU }));
+	return 0;
 }
 
-static int permission_error(const char *name, struct error *err)
-{
-	long level = read_setting("perf_event_paranoid");
+/* Events are planned in the order of these rows, so those that have perf events come first. */
+static const struct event_source sources[] = {
+	{ NULL, counter_event_plan, .needs_bpf = false },
+	{ is_blocked_time, plan_blocked_time, .needs_bpf = true, .needs_clock = true },
+};
 
-	if (geteuid() == 0)
-		return error_set(err,
-				 "perf events are forbidden here even to root; in a container, "
-				 "grant CAP_BPF and CAP_PERFMON and allow perf_event_open");
-	if (level > 2)
-		return error_set(err,
-				 "kernel.perf_event_paranoid is %ld, which forbids profiling; "
-				 "use sudo, or run: sudo sysctl kernel.perf_event_paranoid=2",
-				 level);
-	return error_set(err,
-			 "no permission to sample %s in that target "
-			 "(kernel.perf_event_paranoid is %ld); use sudo",
-			 name, level);
+static const struct event_source *const counters = &sources[0];
+
+static const struct event_source *source_of(const char *spec)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+		if (sources[i].recognises && sources[i].recognises(spec))
+			return &sources[i];
+	return counters;
 }
 
-int event_open_error(const char *name, struct error *err)
+const char *event_plan_need_for_bpf(const struct record_config *config)
 {
-	switch (errno) {
-	case EACCES:
-	case EPERM:
-		return permission_error(name, err);
-	case ENOENT:
-	case ENODEV:
-	case EOPNOTSUPP:
-	case EINVAL:
-		return error_set(err,
-				 "this machine cannot sample the event %s (virtual machines often "
-				 "have no hardware counters); try -e cpu-clock",
-				 name);
-	case EMFILE:
-		return error_set(err, "too many open files for an event on every thread; "
-				      "raise the hard limit (ulimit -Hn), or use sudo");
-	default:
-		return error_from_errno(err, "cannot open the event %s", name);
-	}
+	array_for_each(spec, config->events)
+		if (source_of(*spec)->needs_bpf)
+			return *spec;
+	return NULL;
 }
 
-static struct perf_event_attr common_attr(void)
+/* Adds a timer or counter, unless the user has named one. */
+static int plan_default(struct event_plan *plan, struct error *err)
 {
-	return (struct perf_event_attr){
-		.size = sizeof(struct perf_event_attr),
-		.sample_type = RECORD_ID_FIELDS,
-		.sample_id_all = true,
-		.use_clockid = true,
-		.clockid = CLOCK_MONOTONIC,
-		.disabled = true,
-	};
-}
+	bool needs_clock = false;
 
-struct perf_event_attr event_plan_tracker(const struct perf_event_attr *sampled)
-{
-	struct perf_event_attr attr = common_attr();
-
-	attr.type = PERF_TYPE_SOFTWARE;
-	attr.config = PERF_COUNT_SW_DUMMY;
-	attr.exclude_kernel = sampled->exclude_kernel;
-	attr.mmap = attr.mmap2 = attr.build_id = attr.comm = attr.comm_exec = attr.task = true;
-	return attr;
-}
-
-/* Tries the event on ourselves, leaving it disabled. */
-static bool is_accepted(const struct perf_event_attr *attr)
-{
-	AUTO_FD int fd = event_open(attr, 0, -1, 0);
-
-	return fd >= 0;
-}
-
-static int plan_event(const char *spec, const struct record_config *config,
-		      enum capture_method method, struct perf_event_attr *attr, struct error *err)
-{
-	*attr = common_attr();
-	if (event_spec_parse(spec, attr, err) < 0)
-		return -1;
-	attr->freq = !config->period;
-	attr->sample_period = config->period ?: config->frequency_hz;
-	/* With this field, a software event of fixed period would sample every occurrence. */
-	if (attr->freq)
-		attr->sample_type |= PERF_SAMPLE_PERIOD;
-	/* BPF may ask for a precise event's stack only if the event itself collects one. */
-	if (method == METHOD_STACK_COPY || attr->precise_ip)
-		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	attr->exclude_callchain_user = true;
-	attr->exclude_callchain_kernel = attr->exclude_kernel;
-	if (method == METHOD_STACK_COPY) {
-		attr->sample_type |=
-			PERF_SAMPLE_IP | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-		attr->sample_regs_user = COPIED_REGS;
-	}
-
-	if (is_accepted(attr))
-		return 0;
-	if (errno == EACCES && !attr->exclude_kernel && !attr->exclude_user) {
-		attr->exclude_kernel = attr->exclude_hv = attr->exclude_callchain_kernel = true;
-		if (is_accepted(attr))
+	array_for_each(spec, plan->config->events) {
+		if (source_of(*spec) == counters)
 			return 0;
+		needs_clock |= source_of(*spec)->needs_clock;
 	}
-	return event_open_error(spec, err);
-}
-
-static int check_rate(const struct record_config *config, struct error *err)
-{
-	uint64_t limit_hz = read_setting("perf_event_max_sample_rate");
-
-	if (config->period || !limit_hz || config->frequency_hz <= limit_hz)
+	if (!needs_clock && counters->plan(plan, "cycles", err) == 0)
 		return 0;
-	return error_set(err,
-			 "%" PRIu64 " Hz is above kernel.perf_event_max_sample_rate; "
-			 "use -F %" PRIu64 " or less",
-			 config->frequency_hz, limit_hz);
-}
-
-static void plan_branches(const struct record_config *config, struct perf_event_attr *attr,
-			  struct capture_info *info)
-{
-	/* Without BPF to pick among them, every sample would carry records. */
-	if (!config->branch_interval || (info->method != METHOD_BPF && config->branch_interval > 1))
-		return;
-
-	enum branch_hardware hardware = branch_hardware_choose(config, is_accepted, attr);
-	if (hardware != BRANCH_HARDWARE_NONE)
-		info->branch_source = BRANCH_SOURCE_HARDWARE;
-	if (hardware == BRANCH_HARDWARE_OWN_EVENT)
-		arrput(info->notes,
-		       xstrdup("This CPU records branches only while sampling taken branches, so "
-			       "shares are of those, not of time."));
+	return counters->plan(plan, "cpu-clock", err);
 }
 
 static void fall_back_on_emulation(const struct record_config *config, struct capture_info *info)
@@ -171,47 +77,32 @@ static void fall_back_on_emulation(const struct record_config *config, struct ca
 	if (info->method == METHOD_BPF)
 		info->branch_source = BRANCH_SOURCE_EMULATED;
 	else if (config->branch_interval == 1)
-		arrput(info->notes,
-		       xstrdup("No branch records were taken: this machine keeps none, "
-			       "and emulating them needs BPF; use sudo."));
+		capture_info_add_note(info, "No branch records were taken: this machine keeps "
+					    "none, and emulating them needs BPF.");
 }
 
-static void add_event(const struct record_config *config, struct perf_event_attr *attr,
-		      struct capture_info *info, struct perf_event_attr **attrs)
+int event_plan_make(const struct record_config *config, const struct target *target,
+		    struct capture_info *info, struct event_plan *plan, struct error *err)
 {
-	plan_branches(config, attr, info);
+	/* Without BPF to choose among the tasks on a CPU, an event must follow the target's own. */
+	bool is_per_task =
+		target->kind == TARGET_TASKS && (config->per_task || info->method != METHOD_BPF);
 
-	struct event_info event = {
-		.name = event_spec_name(attr),
-		.flags = event_spec_flags(attr),
-		.frequency_hz = attr->freq ? attr->sample_freq : 0,
-		.period = attr->freq ? 0 : attr->sample_period,
-	};
-
-	arrput(info->events, event);
-	arrput(*attrs, *attr);
-}
-
-int event_plan_make(const struct record_config *config, struct capture_info *info,
-		    struct perf_event_attr **attrs, struct error *err)
-{
-	struct perf_event_attr attr;
-
-	if (check_rate(config, err) < 0)
-		return -1;
+	*plan = (struct event_plan){ .config = config, .info = info, .is_per_task = is_per_task };
 	if (arrlenu(config->events) > MAX_EVENTS)
 		return error_set(err, "at most %d events can be recorded at once", MAX_EVENTS);
-	if (!arrlenu(config->events)) {
-		if (plan_event("cycles", config, info->method, &attr, err) < 0 &&
-		    plan_event("cpu-clock", config, info->method, &attr, err) < 0)
-			return -1;
-		add_event(config, &attr, info, attrs);
-	}
-	array_for_each(spec, config->events) {
-		if (plan_event(*spec, config, info->method, &attr, err) < 0)
-			return -1;
-		add_event(config, &attr, info, attrs);
-	}
+	if (plan_default(plan, err) < 0)
+		return -1;
+	for (size_t i = 0; i < ARRAY_SIZE(sources); i++)
+		array_for_each(spec, config->events)
+			if (source_of(*spec) == &sources[i] &&
+			    sources[i].plan(plan, *spec, err) < 0)
+				return -1;
 	fall_back_on_emulation(config, info);
 	return 0;
+}
+
+void event_plan_clear(struct event_plan *plan)
+{
+	arrfree(plan->attrs);
 }

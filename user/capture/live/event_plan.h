@@ -1,26 +1,27 @@
-/* Turns the events that the user asked for into attributes that this machine has accepted. */
+/*
+ * Turns the events that the user named into a plan that this machine has accepted. Each kind of
+ * event is a row in a table of sources, which says how its names are recognised, how it is
+ * planned, and what it needs.
+ */
 #pragma once
 
 #include <linux/perf_event.h>
 
-#include "capture/live/recorder.h"
+#include "capture/live/target.h"
 
-/* The fields by which every record in a ring, whatever its event, is placed. */
-#define RECORD_ID_FIELDS                                                                           \
-	(PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU)
+struct event_plan {
+	const struct record_config *config;
+	struct capture_info *info; /* gains the events, their source of branch records, and notes */
+	bool is_per_task;	   /* perf events follow threads, in place of watching CPUs */
 
-/*
- * Appends to the growable array `*attrs` and to info->events, in step. info->method says whether
- * the samples are for BPF. Events start disabled. Also chooses info->branch_source.
- */
-int event_plan_make(const struct record_config *config, struct capture_info *info,
-		    struct perf_event_attr **attrs, struct error *err);
+	/* A growable array, owned: the first of the info's events, which are perf events. */
+	struct perf_event_attr *attrs;
+};
 
-/* An event that samples nothing, and reports mappings, names, forks and exits. */
-struct perf_event_attr event_plan_tracker(const struct perf_event_attr *sampled);
+/* The first of the named events that only BPF can record, or NULL. */
+const char *event_plan_need_for_bpf(const struct record_config *config);
 
-/* perf_event_open(2), with the descriptor closed on exec. */
-int event_open(const struct perf_event_attr *attr, int pid, int cpu, unsigned long flags);
-
-/* Says what errno means after event_open(), and what to do about it. Returns -1. */
-int event_open_error(const char *name, struct error *err);
+/* Plans for info->method. The plan is to be cleared even after a failure. */
+int event_plan_make(const struct record_config *config, const struct target *target,
+		    struct capture_info *info, struct event_plan *plan, struct error *err);
+void event_plan_clear(struct event_plan *plan);

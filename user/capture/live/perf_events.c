@@ -2,12 +2,15 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/idmap.h"
-#include "capture/live/event_plan.h"
+#include "capture/live/event_open.h"
 #include "capture/live/perf_ring.h"
 #include "capture/perf_record.h"
 
@@ -17,31 +20,52 @@ enum {
 	ALL_RINGS_BYTES = 8 << 20, /* the usual RLIMIT_MEMLOCK */
 	MAX_STACK_COPY = 63 << 10, /* a record, with its other fields, is under 64 KiB */
 	COPIES_PER_RING = 32,
-	EVERY_TASK = -1,
-	EVERY_CPU = -1,
+	MAX_LATE_FAILURES = 3, /* a CPU is listed as online a moment before it takes events */
 };
 
-struct cpu_ring {
+/* Events that are opened and closed together. */
+struct event_group {
+	bool is_open;
+	int *event_fds, *link_fds;
+};
+
+struct cpu_events {
 	int cpu;
-	struct perf_ring ring;
+	uint64_t online_stamp; /* 0 while it is offline */
+	struct event_group tracking, sampling;
+	struct perf_ring ring; /* once mapped, it stays, and has a descriptor of its own */
 	uint64_t throttled_since_ns;
+	bool has_run_target;
 };
 
 struct perf_events {
 	struct perf_events_config config;
 	struct perf_event_attr *attrs, tracker;
-	struct idmap index_by_id;
-	struct cpu_ring *rings;
 	size_t ring_bytes;
-	int *sampling_fds, *other_fds;
+	bool is_sampling;
+
+	struct cpu_set sampled_cpus;
+	uint64_t checked_ns; /* 0 until the first events are open */
+	int late_failures;
+
+	/* The drain's thread holds this to read the rest, and the other to change it. */
+	pthread_mutex_t lock;
+	struct cpu_events *cpus;   /* one for each possible CPU */
+	struct cpu_events roaming; /* sampling events that are tied to no CPU */
+	struct idmap index_by_id;
 	uint64_t throttled_ns;
 };
 
 /* One task, or all of them, or those of a cgroup. */
-struct scope {
+struct event_scope {
 	int pid;
 	unsigned long flags;
 	bool inherits;
+};
+
+/* The CPUs on which to open events, as growable arrays. */
+struct cpu_batch {
+	struct cpu_events **to_track, **to_sample;
 };
 
 static bool uses_bpf(const struct perf_events *events)
@@ -49,160 +73,280 @@ static bool uses_bpf(const struct perf_events *events)
 	return events->config.program_fd >= 0;
 }
 
-static struct cpu_ring *ring_on(const struct perf_events *events, int cpu)
+static bool samples_per_task(const struct perf_events *events)
 {
-	array_for_each(ring, events->rings)
-		if (ring->cpu == cpu)
-			return ring;
-	return NULL;
+	return events->config.plan->is_per_task;
 }
 
-static int write_to_ring(struct perf_events *events, int fd, int cpu, struct error *err)
+/* A tracker for each task would slow every context switch, so BPF's filter is used if it can be. */
+static bool tracks_per_task(const struct perf_events *events)
 {
-	const struct cpu_ring *shared = ring_on(events, cpu);
-	struct cpu_ring added = { .cpu = cpu };
+	return samples_per_task(events) && !uses_bpf(events);
+}
 
-	if (shared) {
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, shared->ring.fd) < 0)
+static const char *event_name(const struct perf_events *events, size_t index)
+{
+	return events->config.plan->info->events[index].name;
+}
+
+static void group_close(struct event_group *group)
+{
+	array_for_each(fd, group->event_fds)
+		close(*fd);
+	array_for_each(fd, group->link_fds)
+		close(*fd);
+	arrfree(group->event_fds);
+	arrfree(group->link_fds);
+	group->is_open = false;
+}
+
+static void group_switch(const struct event_group *group, bool is_on)
+{
+	array_for_each(fd, group->event_fds)
+		ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static int write_to_ring(struct perf_events *events, int fd, struct perf_ring *ring,
+			 struct error *err)
+{
+	if (ring->control) {
+		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
 			return error_from_errno(err, "cannot share a ring buffer");
 		return 0;
 	}
-	for (size_t size = events->ring_bytes; perf_ring_map(&added.ring, fd, size) < 0; size /= 2)
+
+	AUTO_FD int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	if (own_fd < 0)
+		return event_open_error(event_name(events, 0), err);
+	for (size_t size = events->ring_bytes; perf_ring_map(ring, own_fd, size) < 0; size /= 2)
 		if (size <= MIN_RING_BYTES / 2)
 			return error_from_errno(err, "cannot map a ring buffer; raise ulimit -l");
-	arrput(events->rings, added);
+	drain_watch(events->config.drain, TAKE_FD(own_fd));
 	return 0;
 }
 
-static int open_in(struct perf_event_attr attr, const struct scope *scope, int cpu)
+static int open_in(struct perf_event_attr attr, const struct event_scope *scope, int cpu)
 {
 	attr.inherit = scope->inherits;
 	return event_open(&attr, scope->pid, cpu, scope->flags);
 }
 
-static int open_tracker(struct perf_events *events, const struct scope *scope, int cpu,
-			struct error *err)
+static int open_tracker(struct perf_events *events, const struct event_scope *scope,
+			struct cpu_events *on, struct error *err)
 {
-	int fd = open_in(events->tracker, scope, cpu);
+	int fd = open_in(events->tracker, scope, on->cpu);
 
+	/* Before Linux 5.12, a mapping's record can only name an inode. */
+	if (fd < 0 && errno == EINVAL && events->tracker.build_id) {
+		events->tracker.build_id = false;
+		fd = open_in(events->tracker, scope, on->cpu);
+	}
 	if (fd < 0) /* a thread may have ended since it was listed */
-		return errno == ESRCH ? 0 : event_open_error(events->config.names[0].name, err);
-	arrput(events->other_fds, fd);
-	if (write_to_ring(events, fd, cpu, err) < 0)
+		return errno == ESRCH ? 0 : event_open_error(event_name(events, 0), err);
+	arrput(on->tracking.event_fds, fd);
+	if (write_to_ring(events, fd, &on->ring, err) < 0)
 		return -1;
 	ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 	return 0;
 }
 
-static int attach_program(struct perf_events *events, int fd, size_t index, struct error *err)
-{
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = index);
-	int link = bpf_link_create(events->config.program_fd, fd, BPF_PERF_EVENT, &options);
-
-	if (link < 0)
-		return error_from_errno(err, "cannot attach the BPF program to %s",
-					events->config.names[index].name);
-	arrput(events->other_fds, link);
-	return 0;
-}
-
 /* Takes `fd`. */
-static int add_sampling(struct perf_events *events, int fd, size_t index, int cpu,
+static int add_sampling(struct perf_events *events, int fd, size_t index, struct cpu_events *on,
 			struct error *err)
 {
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = index);
 	uint64_t id = 0;
 
-	arrput(events->sampling_fds, fd);
+	arrput(on->sampling.event_fds, fd);
 	ioctl(fd, PERF_EVENT_IOC_ID, &id);
 	*idmap_slot(&events->index_by_id, id) = index;
-	if (cpu != EVERY_CPU && write_to_ring(events, fd, cpu, err) < 0)
+	if (on->cpu != EVERY_CPU && write_to_ring(events, fd, &on->ring, err) < 0)
 		return -1;
-	return uses_bpf(events) ? attach_program(events, fd, index, err) : 0;
+	if (!uses_bpf(events))
+		return 0;
+
+	int link = bpf_link_create(events->config.program_fd, fd, BPF_PERF_EVENT, &options);
+	if (link < 0)
+		return error_from_errno(err, "cannot attach the BPF program to %s",
+					event_name(events, index));
+	arrput(on->sampling.link_fds, link);
+	return 0;
 }
 
 /*
  * Only an event that writes to a ring need be tied to one CPU. But on a hybrid CPU, a hardware
  * event that is tied to none counts on one kind of core alone.
  */
-static bool can_roam(const struct perf_events *events, const struct scope *scope, size_t index)
+static bool can_roam(const struct perf_events *events, size_t index)
 {
-	const struct target *target = events->config.target;
-
-	return uses_bpf(events) && scope->pid != EVERY_TASK &&
+	return uses_bpf(events) && samples_per_task(events) &&
 	       events->attrs[index].type == PERF_TYPE_SOFTWARE &&
-	       arrlenu(target->sampled_cpus) == arrlenu(target->online_cpus);
+	       events->config.target->cpu_choice != CPUS_NAMED;
 }
 
-static int open_sampling(struct perf_events *events, const struct scope *scope, size_t index,
-			 struct error *err)
+static int open_sampling(struct perf_events *events, const struct event_scope *scope, size_t index,
+			 struct cpu_events **cpus, struct error *err)
 {
-	const int *cpus = events->config.target->sampled_cpus;
-	bool roams = can_roam(events, scope, index);
-	size_t count = roams ? 1 : arrlenu(cpus), refusals = 0;
+	size_t refusals = 0;
 
-	for (size_t i = 0; i < count; i++) {
-		int cpu = roams ? EVERY_CPU : cpus[i];
-		int fd = open_in(events->attrs[index], scope, cpu);
+	array_for_each(on, cpus) {
+		if (can_roam(events, index) != (*on == &events->roaming))
+			continue;
 
+		int fd = open_in(events->attrs[index], scope, (*on)->cpu);
 		if (fd < 0 && errno == ESRCH)
 			return 0;
 		/* An event of one kind of core is not found on the other. */
-		if (fd < 0 && errno == ENOENT && ++refusals < count)
+		if (fd < 0 && errno == ENOENT &&
+		    (events->checked_ns ||
+		     ++refusals < cpu_set_count(&events->config.target->cpus)))
 			continue;
 		if (fd < 0)
-			return event_open_error(events->config.names[index].name, err);
-		if (add_sampling(events, fd, index, cpu, err) < 0)
+			return event_open_error(event_name(events, index), err);
+		if (add_sampling(events, fd, index, *on, err) < 0)
 			return -1;
 	}
 	return 0;
 }
 
 /* A growable array. */
-static struct scope *list_scopes(const struct perf_events *events, bool per_task,
-				 enum thread_choice choice)
+static struct event_scope *list_scopes(const struct perf_events *events, bool per_task,
+				       enum thread_choice choice)
 {
 	const struct target *target = events->config.target;
-	struct scope *scopes = NULL;
+	struct event_scope *scopes = NULL;
 
-	if (target->kind == TARGET_TASKS && per_task) {
+	if (per_task) {
 		AUTO_ARRAY struct task_id *threads = target_list_threads(target, choice);
 
 		array_for_each(thread, threads) {
 			bool is_alone = choice == THREADS_SAMPLED &&
 					target_has_thread_in(target, thread->pid);
 
-			arrput(scopes, ((struct scope){ thread->tid, 0, !is_alone }));
+			arrput(scopes, ((struct event_scope){ thread->tid, 0, !is_alone }));
 		}
 	} else if (target->kind == TARGET_CGROUP && !uses_bpf(events)) {
-		arrput(scopes, ((struct scope){ target->cgroup_fd, PERF_FLAG_PID_CGROUP, false }));
+		arrput(scopes,
+		       ((struct event_scope){ target->cgroup_fd, PERF_FLAG_PID_CGROUP, false }));
 	} else {
-		arrput(scopes, ((struct scope){ EVERY_TASK, 0, false }));
+		arrput(scopes, ((struct event_scope){ EVERY_TASK, 0, false }));
 	}
 	return scopes;
 }
 
-static int open_all(struct perf_events *events, struct error *err)
+static int open_batch(struct perf_events *events, const struct cpu_batch *batch, struct error *err)
 {
-	const struct target *target = events->config.target;
-	bool per_task = events->config.per_task || !uses_bpf(events);
-	AUTO_ARRAY struct scope *tracked =
-		list_scopes(events, !uses_bpf(events), THREADS_WITH_SIBLINGS);
-	AUTO_ARRAY struct scope *sampled = list_scopes(events, per_task, THREADS_SAMPLED);
+	AUTO_ARRAY struct event_scope *tracked =
+		list_scopes(events, tracks_per_task(events), THREADS_WITH_SIBLINGS);
+	AUTO_ARRAY struct event_scope *sampled =
+		list_scopes(events, samples_per_task(events), THREADS_SAMPLED);
 
 	array_for_each(scope, tracked)
-		array_for_each(cpu, target->online_cpus)
-			if (open_tracker(events, scope, *cpu, err) < 0)
+		array_for_each(on, batch->to_track)
+			if (open_tracker(events, scope, *on, err) < 0)
 				return -1;
 	array_for_each(scope, sampled)
 		for (size_t i = 0; i < arrlenu(events->attrs); i++)
-			if (open_sampling(events, scope, i, err) < 0)
+			if (open_sampling(events, scope, i, batch->to_sample, err) < 0)
 				return -1;
 	return 0;
 }
 
-static void size_rings(struct perf_events *events)
+static void batch_clear(struct cpu_batch *batch)
 {
-	size_t cpu_count = arrlenu(events->config.target->online_cpus);
+	arrfree(batch->to_track);
+	arrfree(batch->to_sample);
+}
+
+#define AUTO_BATCH __attribute__((cleanup(batch_clear)))
+
+/* Opens all of the batch, or none. */
+static int commit_batch(struct perf_events *events, const struct cpu_batch *batch,
+			struct error *err)
+{
+	if (!batch->to_track && !batch->to_sample)
+		return 0;
+	if (open_batch(events, batch, err) < 0) {
+		array_for_each(on, batch->to_track) {
+			group_switch(&(*on)->tracking, false); /* one may live on, in its ring */
+			group_close(&(*on)->tracking);
+		}
+		array_for_each(on, batch->to_sample)
+			group_close(&(*on)->sampling);
+		return -1;
+	}
+	array_for_each(on, batch->to_track)
+		(*on)->tracking.is_open = true;
+	array_for_each(on, batch->to_sample) {
+		(*on)->sampling.is_open = true;
+		if (events->is_sampling)
+			group_switch(&(*on)->sampling, true);
+	}
+	return 0;
+}
+
+/* A child may have been moved to another cpuset, which shows when it maps code or forks there. */
+static bool is_sampled(const struct perf_events *events, const struct cpu_events *on)
+{
+	enum cpu_choice choice = events->config.target->cpu_choice;
+
+	return events->sampled_cpus.has[on->cpu] || choice == CPUS_ALL ||
+	       (choice == CPUS_IN_CPUSETS && (samples_per_task(events) || on->has_run_target));
+}
+
+/* Closes the events that died with their CPU, and lists the online CPUs that lack some. */
+static struct cpu_batch survey_cpus(struct perf_events *events, const struct cpu_set *online)
+{
+	struct cpu_batch batch = { 0 };
+
+	array_for_each(on, events->cpus) {
+		uint64_t stamp = online->has[on->cpu] ? cpu_online_stamp(on->cpu) : 0;
+
+		if (stamp != on->online_stamp && !tracks_per_task(events))
+			group_close(&on->tracking);
+		if (stamp != on->online_stamp && !samples_per_task(events))
+			group_close(&on->sampling);
+		on->online_stamp = stamp;
+		if (stamp && !on->tracking.is_open)
+			arrput(batch.to_track, on);
+		if (stamp && !on->sampling.is_open && is_sampled(events, on))
+			arrput(batch.to_sample, on);
+	}
+	return batch;
+}
+
+/* If there is no room for these, each CPU is tried again when it comes online. */
+static void open_on_offline_cpus(struct perf_events *events)
+{
+	struct cpu_set present = cpu_set_read("present");
+	AUTO_BATCH struct cpu_batch batch = { 0 };
+	struct error ignored;
+
+	array_for_each(on, events->cpus) {
+		if (on->online_stamp || !present.has[on->cpu])
+			continue;
+		if (tracks_per_task(events))
+			arrput(batch.to_track, on);
+		if (is_sampled(events, on))
+			arrput(batch.to_sample, on);
+	}
+	commit_batch(events, &batch, &ignored);
+}
+
+/* An event that samples nothing, and reports mappings, names, forks and exits. */
+static struct perf_event_attr tracker_for(const struct perf_event_attr *sampled)
+{
+	struct perf_event_attr attr = event_common_attr();
+
+	attr.type = PERF_TYPE_SOFTWARE;
+	attr.config = PERF_COUNT_SW_DUMMY;
+	attr.exclude_kernel = sampled->exclude_kernel;
+	attr.mmap = attr.mmap2 = attr.build_id = attr.comm = attr.comm_exec = attr.task = true;
+	return attr;
+}
+
+static void size_rings(struct perf_events *events, size_t cpu_count)
+{
 	size_t size = uses_bpf(events) ? MAX_TRACKING_RING_BYTES : ALL_RINGS_BYTES;
 
 	while (size > MIN_RING_BYTES && size * cpu_count > ALL_RINGS_BYTES)
@@ -229,44 +373,107 @@ int perf_events_open(const struct perf_events_config *config, struct perf_events
 		     struct error *err)
 {
 	struct perf_events *events = *out = NEW(struct perf_events);
+	struct cpu_set online = cpu_set_read("online");
 
 	events->config = *config;
-	events->tracker = event_plan_tracker(&config->attrs[0]);
-	array_for_each(attr, config->attrs)
+	events->tracker = tracker_for(&config->plan->attrs[0]);
+	events->sampled_cpus = config->target->cpus;
+	events->roaming.cpu = EVERY_CPU;
+	pthread_mutex_init(&events->lock, NULL);
+	array_for_each(attr, config->plan->attrs)
 		arrput(events->attrs, *attr);
-	size_rings(events);
+	for (int cpu = 0, count = cpu_count_possible(); cpu < count; cpu++)
+		arrput(events->cpus, (struct cpu_events){ .cpu = cpu });
+	size_rings(events, cpu_set_count(&online));
 	raise_open_file_limit();
-	return open_all(events, err);
+
+	AUTO_BATCH struct cpu_batch batch = survey_cpus(events, &online);
+	arrput(batch.to_sample, &events->roaming);
+	if (commit_batch(events, &batch, err) < 0)
+		return -1;
+	events->checked_ns = clock_now_ns();
+	if (samples_per_task(events))
+		open_on_offline_cpus(events);
+	return 0;
 }
 
 void perf_events_free(struct perf_events *events)
 {
 	if (!events)
 		return;
-	array_for_each(ring, events->rings)
-		perf_ring_unmap(&ring->ring);
-	array_for_each(fd, events->sampling_fds)
-		close(*fd);
-	array_for_each(fd, events->other_fds)
-		close(*fd);
-	arrfree(events->sampling_fds);
-	arrfree(events->other_fds);
-	arrfree(events->rings);
+	array_for_each(on, events->cpus) {
+		if (on->ring.control)
+			close(on->ring.fd);
+		perf_ring_unmap(&on->ring);
+		group_close(&on->sampling);
+		group_close(&on->tracking);
+	}
+	group_close(&events->roaming.sampling);
+	arrfree(events->cpus);
 	arrfree(events->attrs);
 	idmap_clear(&events->index_by_id);
+	pthread_mutex_destroy(&events->lock);
 	free(events);
 }
 
 void perf_events_set_sampling(struct perf_events *events, bool is_on)
 {
-	array_for_each(fd, events->sampling_fds)
-		ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	events->is_sampling = is_on;
+	group_switch(&events->roaming.sampling, is_on);
+	array_for_each(on, events->cpus)
+		group_switch(&on->sampling, is_on);
 }
 
-void perf_events_watch(const struct perf_events *events, struct drain *drain)
+/* The kernel may have lowered its limit since the events were planned. */
+static void lower_rates(struct perf_events *events)
 {
-	array_for_each(ring, events->rings)
-		drain_watch(drain, ring->ring.fd);
+	uint64_t limit_hz = event_max_rate_hz();
+
+	array_for_each(attr, events->attrs)
+		if (attr->freq)
+			attr->sample_freq = MIN(attr->sample_freq, limit_hz);
+}
+
+static bool leaves_some_out(const struct perf_events *events, const struct cpu_set *online)
+{
+	array_for_each(on, events->cpus)
+		if (online->has[on->cpu] && !is_sampled(events, on))
+			return true;
+	return false;
+}
+
+static int open_late(struct perf_events *events, struct cpu_news *news, struct error *err)
+{
+	const struct target *target = events->config.target;
+	struct cpu_set online = cpu_set_read("online");
+
+	if (target->cpu_choice == CPUS_IN_CPUSETS && leaves_some_out(events, &online))
+		target_add_cpusets(target, &events->sampled_cpus);
+
+	AUTO_BATCH struct cpu_batch batch = survey_cpus(events, &online);
+	if (batch.to_sample)
+		lower_rates(events);
+	if (commit_batch(events, &batch, err) < 0)
+		return -1;
+	news->has_missed_records = batch.to_track;
+	news->has_missed_samples = batch.to_sample && events->is_sampling;
+	return 0;
+}
+
+int perf_events_follow_cpus(struct perf_events *events, struct cpu_news *news, struct error *err)
+{
+	uint64_t now_ns = clock_now_ns();
+
+	*news = (struct cpu_news){ 0 };
+	if (now_ns - events->checked_ns < CPU_CHECK_MS * NS_PER_MS ||
+	    events->late_failures == MAX_LATE_FAILURES)
+		return 0;
+	events->checked_ns = now_ns;
+
+	pthread_mutex_lock(&events->lock);
+	events->late_failures = open_late(events, news, err) < 0 ? events->late_failures + 1 : 0;
+	pthread_mutex_unlock(&events->lock);
+	return events->late_failures == MAX_LATE_FAILURES ? -1 : 0;
 }
 
 const struct perf_event_attr *perf_events_attr(const struct perf_events *events,
@@ -290,41 +497,50 @@ struct record_id {
 };
 
 /* Reads only the id of the task that was running, which for a fork is the parent. */
-static bool is_wanted(struct perf_events *events, struct cpu_ring *ring,
+static bool is_wanted(struct perf_events *events, struct cpu_events *on,
 		      const struct perf_event_header *header)
 {
 	struct record_id id;
 
 	if (header->type == PERF_RECORD_SAMPLE || header->type == PERF_RECORD_LOST)
 		return true;
-	perf_ring_copy(&ring->ring, header->size - sizeof(id), &id, sizeof(id));
-	if (header->type == PERF_RECORD_UNTHROTTLE && ring->throttled_since_ns)
-		events->throttled_ns += id.time_ns - TAKE_LEAVING(ring->throttled_since_ns, 0);
+	perf_ring_copy(&on->ring, header->size - sizeof(id), &id, sizeof(id));
+	if (header->type == PERF_RECORD_UNTHROTTLE && on->throttled_since_ns)
+		events->throttled_ns += id.time_ns - TAKE_LEAVING(on->throttled_since_ns, 0);
 	if (!events->config.is_followed(events->config.filter_context, (pid_t)id.pid))
 		return false;
+	on->has_run_target = true;
 	if (header->type == PERF_RECORD_THROTTLE)
-		ring->throttled_since_ns = id.time_ns;
+		on->throttled_since_ns = id.time_ns;
 	return true;
+}
+
+static void read_ring(struct perf_events *events, struct cpu_events *on, struct drain *drain,
+		      uint32_t tag)
+{
+	struct perf_event_header header;
+
+	perf_ring_begin(&on->ring);
+	for (; perf_ring_peek(&on->ring, &header); perf_ring_skip(&on->ring, &header)) {
+		if (!is_wanted(events, on, &header))
+			continue;
+
+		struct order_item item = { .record = xmalloc(header.size), .tag = tag };
+		uint16_t index;
+		perf_ring_copy(&on->ring, 0, item.record, header.size);
+		item.time_ns = perf_record_time(perf_events_attr(events, item.record, &index),
+						item.record);
+		drain_add(drain, &item, header.size);
+	}
 }
 
 void perf_events_read(struct perf_events *events, struct drain *drain, uint32_t tag)
 {
-	array_for_each(ring, events->rings) {
-		struct perf_event_header header;
-
-		perf_ring_begin(&ring->ring);
-		for (; perf_ring_peek(&ring->ring, &header); perf_ring_skip(&ring->ring, &header)) {
-			if (!is_wanted(events, ring, &header))
-				continue;
-
-			struct order_item item = { .record = xmalloc(header.size), .tag = tag };
-			uint16_t index;
-			perf_ring_copy(&ring->ring, 0, item.record, header.size);
-			item.time_ns = perf_record_time(
-				perf_events_attr(events, item.record, &index), item.record);
-			drain_add(drain, &item, header.size);
-		}
-	}
+	pthread_mutex_lock(&events->lock);
+	array_for_each(on, events->cpus)
+		if (on->ring.control)
+			read_ring(events, on, drain, tag);
+	pthread_mutex_unlock(&events->lock);
 }
 
 uint64_t perf_events_throttled_ns(const struct perf_events *events)

@@ -1,23 +1,31 @@
 /*
  * The open perf events of a recording: those that sample, those that track mappings and tasks, and
  * the ring on each CPU to which both kinds write.
+ *
+ * An event either watches a whole CPU or follows a task there. The first kind interrupts whatever
+ * runs, so it is opened only where the target may be, and it dies when its CPU goes offline. Both
+ * of those can change, so the CPUs are checked a few times a second. The second kind costs nothing
+ * where its task does not run, outlives an offline spell, and cannot be given later to children
+ * that would have inherited it. So it is opened at the start on every CPU, even an offline one.
  */
 #pragma once
 
-#include <linux/perf_event.h>
-
 #include "capture/live/drain.h"
-#include "capture/live/target.h"
+#include "capture/live/event_plan.h"
+
+enum {
+	CPU_CHECK_MS = 200
+};
 
 /* Runs on the drain's thread, to discard other processes' records unread. */
 typedef bool process_filter_fn(const void *context, pid_t pid);
 
+/* All of it is borrowed. */
 struct perf_events_config {
 	const struct target *target;
-	const struct perf_event_attr *attrs; /* growable array, from event_plan_make() */
-	const struct event_info *names;	     /* in step with attrs */
-	int program_fd;			     /* the BPF program for samples, or -1 */
-	bool per_task;
+	const struct event_plan *plan;
+	struct drain *drain; /* is told of each ring */
+	int program_fd;	     /* the BPF program for samples, or -1 */
 	process_filter_fn *is_followed;
 	const void *filter_context;
 };
@@ -30,7 +38,14 @@ int perf_events_open(const struct perf_events_config *config, struct perf_events
 void perf_events_free(struct perf_events *events);
 
 void perf_events_set_sampling(struct perf_events *events, bool is_on);
-void perf_events_watch(const struct perf_events *events, struct drain *drain);
+
+/* What was missed on CPUs before their events were opened. */
+struct cpu_news {
+	bool has_missed_samples, has_missed_records;
+};
+
+/* Opens events on the CPUs that have come into use. Cheap enough to call at every poll. */
+int perf_events_follow_cpus(struct perf_events *events, struct cpu_news *news, struct error *err);
 
 /* Queues copies of the records in the rings, under `tag`. */
 void perf_events_read(struct perf_events *events, struct drain *drain, uint32_t tag);

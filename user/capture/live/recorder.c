@@ -8,6 +8,7 @@
 #include "capture/live/event_plan.h"
 #include "capture/live/host_facts.h"
 #include "capture/live/live_maps.h"
+#include "capture/live/method.h"
 #include "capture/live/perf_events.h"
 #include "process/mapping_watch.h"
 #include "process/procfs.h"
@@ -17,14 +18,14 @@ struct recorder {
 	struct target target;
 	struct object_set *objects;
 	struct capture_info info;
-	struct perf_event_attr *attrs;
+	struct event_plan plan;
 	struct drain *drain;
 	struct perf_events *events;
-	struct bpf_capture *bpf; /* NULL where BPF is not permitted */
 	struct mapping_watch *watch;
+	struct bpf_capture *bpf; /* NULL with the stack copy */
 
 	pid_t before_exec; /* the launched process, while it is still a copy of us */
-	bool is_sampling;
+	bool is_sampling, has_stopped;
 	bool has_missed_records;
 	struct idmap described; /* since records were last missed: the pids read from /proc */
 
@@ -60,16 +61,23 @@ static void describe_if_unknown(struct recorder *recorder, struct tasks *tasks,
 	live_maps_describe(recorder->objects, pid, &recorder->descriptions);
 }
 
-static void note_lost_records(struct recorder *recorder, uint64_t count)
+/* From now on, each process is read again from /proc when it is next seen. */
+static void doubt_mappings(struct recorder *recorder)
 {
-	if (!recorder->bpf)
-		capture_info_add_loss(&recorder->info, "the ring buffer was full", count);
-	else if (!recorder->has_missed_records)
-		arrput(recorder->info.notes,
-		       xstrdup("Mappings changed faster than they could be followed, and were read "
-			       "again from /proc; names around those moments may be missing."));
 	recorder->has_missed_records = true;
 	idmap_clear(&recorder->described);
+}
+
+static void note_lost_records(struct recorder *recorder, uint64_t count)
+{
+	if (recorder->bpf)
+		capture_info_add_note(&recorder->info,
+				      "Mappings changed faster than they could be followed, and "
+				      "were read again from /proc; names around those moments may "
+				      "be missing.");
+	else
+		capture_info_add_loss(&recorder->info, "the ring buffer was full", count);
+	doubt_mappings(recorder);
 }
 
 /* NULL for a record that makes no event. */
@@ -191,8 +199,21 @@ static bool is_followed(const void *context, pid_t pid)
 	return true;
 }
 
-static int open_sources(struct recorder *recorder, const struct record_config *config,
-			struct error *err)
+static int plan_for(struct recorder *recorder, enum capture_method method,
+		    const struct record_config *config, struct error *err)
+{
+	event_plan_clear(&recorder->plan);
+	capture_info_clear(&recorder->info);
+	recorder->info.method = method;
+	if (event_plan_make(config, &recorder->target, &recorder->info, &recorder->plan, err) < 0)
+		return -1;
+	if (!recorder->plan.attrs[0].exclude_kernel)
+		object_set_expect_kernel(recorder->objects);
+	return 0;
+}
+
+static int load_bpf(struct recorder *recorder, const struct record_config *config,
+		    struct error *why_not)
 {
 	struct bpf_capture_config bpf_config = {
 		.record = config,
@@ -200,24 +221,61 @@ static int open_sources(struct recorder *recorder, const struct record_config *c
 		.drain = recorder->drain,
 		.info = &recorder->info,
 	};
-	if (recorder->info.method == METHOD_BPF &&
-	    bpf_capture_open(&bpf_config, &recorder->bpf, err) < 0)
-		return -1;
 
+	if (bpf_capture_open(&bpf_config, &recorder->bpf, why_not) == 0)
+		return 0;
+	bpf_capture_free(TAKE(recorder->bpf));
+	return -1;
+}
+
+/* `why` completes "because ...". */
+static int do_without_bpf(struct recorder *recorder, const struct record_config *config,
+			  const char *why, struct error *err)
+{
+	const char *needy = event_plan_need_for_bpf(config);
+
+	if (config->method == CHOOSE_BPF)
+		return error_set(err, "cannot record with BPF, because %s", why);
+	if (needy)
+		return error_set(err, "only BPF can record %s, but %s", needy, why);
+	if (plan_for(recorder, METHOD_STACK_COPY, config, err) < 0)
+		return -1;
+	if (config->method == CHOOSE_BEST)
+		capture_info_add_note(&recorder->info, "The stack copy is used, because %s.", why);
+	return 0;
+}
+
+/* Plans the events for BPF and loads it, or else plans them for the stack copy. */
+static int choose_method(struct recorder *recorder, const struct record_config *config,
+			 struct error *err)
+{
+	struct error why_not;
+
+	if (config->method == CHOOSE_STACK_COPY)
+		return do_without_bpf(recorder, config, "--method stack-copy rules it out", err);
+	if (method_check_bpf(&why_not) < 0)
+		return do_without_bpf(recorder, config, why_not.message, err);
+	if (plan_for(recorder, METHOD_BPF, config, err) < 0)
+		return -1;
+	if (load_bpf(recorder, config, &why_not) < 0)
+		return do_without_bpf(recorder, config, why_not.message, err);
+	return 0;
+}
+
+static int open_events(struct recorder *recorder, struct error *err)
+{
 	const struct bpf_programs *programs =
 		recorder->bpf ? bpf_capture_programs(recorder->bpf) : NULL;
 	struct perf_events_config events_config = {
 		.target = &recorder->target,
-		.attrs = recorder->attrs,
-		.names = recorder->info.events,
+		.plan = &recorder->plan,
 		.program_fd = programs ? bpf_programs_handles(programs)->sample_program : -1,
-		.per_task = config->per_task,
+		.drain = recorder->drain,
 		.is_followed = is_followed,
 		.filter_context = recorder,
 	};
 	if (perf_events_open(&events_config, &recorder->events, err) < 0)
 		return -1;
-	perf_events_watch(recorder->events, recorder->drain);
 	return drain_start(recorder->drain, err);
 }
 
@@ -243,26 +301,16 @@ int recorder_open(const struct record_config *config, struct object_set *objects
 {
 	static const struct source_operations operations = { next_event, learn, forget };
 	AUTO(recorder) *recorder = NEW(struct recorder);
-	struct capture_info *info = &recorder->info;
 
 	recorder->objects = objects;
 	recorder->watch = mapping_watch_new(objects);
 	recorder->source = (struct capture_source){ &operations, .kernel = KERNEL_RUNNING };
 	recorder->before_exec = config->launched_pid ?: -1;
-	if (target_resolve(config, &recorder->target, err) < 0)
+	if (target_resolve(config, &recorder->target, err) < 0 ||
+	    drain_new(read_rings, recorder, &recorder->drain, err) < 0 ||
+	    choose_method(recorder, config, err) < 0 || open_events(recorder, err) < 0)
 		return -1;
-
-	info->method = bpf_programs_are_permitted() ? METHOD_BPF : METHOD_STACK_COPY;
-	if (config->off_cpu && info->method != METHOD_BPF)
-		return error_set(err, "--off-cpu needs BPF, which is not permitted; use sudo");
-	if (event_plan_make(config, info, &recorder->attrs, err) < 0)
-		return -1;
-	if (!recorder->attrs[0].exclude_kernel)
-		object_set_expect_kernel(objects);
-	if (drain_new(read_rings, recorder, &recorder->drain, err) < 0 ||
-	    open_sources(recorder, config, err) < 0)
-		return -1;
-	host_facts_add(info);
+	host_facts_add(&recorder->info);
 	describe_target(recorder);
 	*out = TAKE(recorder);
 	return 0;
@@ -280,7 +328,7 @@ void recorder_free(struct recorder *recorder)
 	target_clear(&recorder->target);
 	capture_info_clear(&recorder->info);
 	idmap_clear(&recorder->described);
-	arrfree(recorder->attrs);
+	event_plan_clear(&recorder->plan);
 	free(recorder);
 }
 
@@ -305,9 +353,29 @@ static void update_duration(struct recorder *recorder)
 		recorder->info.duration_ns = clock_now_ns() - recorder->info.start_ns;
 }
 
+static void follow_cpus(struct recorder *recorder)
+{
+	struct cpu_news news;
+	struct error err;
+
+	if (perf_events_follow_cpus(recorder->events, &news, &err) < 0)
+		capture_info_add_note(&recorder->info,
+				      "A CPU that came into use could not be sampled: %s.",
+				      err.message);
+	if (news.has_missed_samples)
+		capture_info_add_note(&recorder->info,
+				      "A CPU came into use during the recording, and may lack the "
+				      "samples of its first %d ms.",
+				      CPU_CHECK_MS);
+	if (news.has_missed_records)
+		doubt_mappings(recorder);
+}
+
 void recorder_poll(struct recorder *recorder)
 {
 	update_duration(recorder);
+	if (!recorder->has_stopped)
+		follow_cpus(recorder);
 	recorder->source.horizon_ns = drain_collect(recorder->drain);
 	if (recorder->bpf)
 		bpf_capture_count_losses(recorder->bpf);
@@ -325,10 +393,10 @@ static void note_throttling(struct recorder *recorder)
 		rate_hz = (double)NS_PER_SECOND / (double)event->period;
 	capture_info_add_loss(&recorder->info, "the kernel throttled sampling",
 			      (uint64_t)(rate_hz * (double)throttled_ns / NS_PER_SECOND));
-	arrput(recorder->info.notes,
-	       xasprintf(
-		       "The kernel paused sampling for %.3f s, as it came too often; lower the rate.",
-		       (double)throttled_ns / NS_PER_SECOND));
+	capture_info_add_note(&recorder->info,
+			      "The kernel paused sampling for %.3f s, as it came too often; "
+			      "lower the rate.",
+			      (double)throttled_ns / NS_PER_SECOND);
 }
 
 void recorder_stop(struct recorder *recorder)
@@ -338,6 +406,7 @@ void recorder_stop(struct recorder *recorder)
 		bpf_capture_stop(recorder->bpf);
 	update_duration(recorder);
 	recorder->is_sampling = false;
+	recorder->has_stopped = true;
 
 	drain_stop(recorder->drain);
 	recorder_poll(recorder);

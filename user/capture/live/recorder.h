@@ -1,7 +1,7 @@
 /*
- * Live capture: with BPF where that is permitted, else through perf's stack copy. A thread of its
- * own empties the kernel's rings; their records become the events of an engine on the caller's
- * thread.
+ * Live capture: with BPF where that is permitted, safe and loads, else through perf's stack copy. A
+ * thread of its own empties the kernel's rings; their records become the events of an engine on the
+ * caller's thread.
  */
 #pragma once
 
@@ -9,9 +9,17 @@
 #include "capture/info.h"
 #include "capture/source.h"
 
+#define BLOCKED_TIME_EVENT "off-cpu"
+
 enum {
 	DEFAULT_FREQUENCY_HZ = 999,
 	DEFAULT_BRANCH_INTERVAL = 16
+};
+
+enum method_choice {
+	CHOOSE_BEST,
+	CHOOSE_BPF,
+	CHOOSE_STACK_COPY,
 };
 
 /* Arrays are growable ones, and must outlive the recorder. */
@@ -23,12 +31,12 @@ struct record_config {
 	bool whole_system;
 
 	const char *cpu_list;  /* as in "0,2-3"; NULL for all */
-	const char **events;   /* none for the default */
-	uint64_t frequency_hz; /* used unless there is a period */
+	const char **events;   /* without a timer or counter, the default one is added */
+	uint64_t frequency_hz; /* 0 for the default; unused if there is a period */
 	uint64_t period;
 	uint32_t branch_interval; /* take branch records with one sample in this many; 0: never */
 	bool with_registers;	  /* for data types */
-	bool off_cpu;
+	enum method_choice method;
 	bool per_task; /* events that follow the target's threads, in place of one per CPU */
 };
 

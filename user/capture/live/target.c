@@ -12,73 +12,50 @@
 
 #define CGROUP_ROOT "/sys/fs/cgroup"
 
-enum {
-	CPU_LIMIT = 8192
-}; /* the kernel's largest NR_CPUS */
-
-struct cpu_set {
-	bool has[CPU_LIMIT];
-};
-
-/* Adds the CPUs of a list such as "0,2-3". */
-static bool cpu_set_add(struct cpu_set *set, const char *list)
-{
-	for (char *end; list && *list >= '0' && *list <= '9'; list = end + 1) {
-		unsigned long first = strtoul(list, &end, 10), last = first;
-
-		if (*end == '-' && end[1] >= '0' && end[1] <= '9')
-			last = strtoul(end + 1, &end, 10);
-		if (first > last || last >= CPU_LIMIT)
-			return false;
-		memset(&set->has[first], true, last - first + 1);
-		if (*end != ',')
-			return !*end;
-	}
-	return false;
-}
-
 /* A process can widen its own affinity at any time, but not its cpuset. */
-static bool cpu_set_add_allowed(struct cpu_set *set, pid_t pid)
+static bool add_cpuset_of(pid_t pid, struct cpu_set *set)
 {
 	AUTO_FREE char *cpuset = file_read_text("/proc/%d/cpuset", pid);
 	AUTO_FREE char *list =
 		cpuset ? file_read_text(CGROUP_ROOT "%s/cpuset.cpus.effective", cpuset) : NULL;
 
-	return cpu_set_add(set, list);
+	return cpu_set_add_list(set, list);
 }
 
-static bool find_allowed_cpus(const struct target *target, struct cpu_set *set)
+bool target_add_cpusets(const struct target *target, struct cpu_set *set)
 {
 	bool is_known = target->kind == TARGET_TASKS;
 
 	array_for_each(pid, target->processes)
-		is_known = is_known && cpu_set_add_allowed(set, *pid);
+		is_known &= add_cpuset_of(*pid, set);
 	array_for_each(thread, target->threads)
-		is_known = is_known && cpu_set_add_allowed(set, thread->tid);
+		is_known &= add_cpuset_of(thread->tid, set);
 	return is_known;
 }
 
 static int resolve_cpus(const char *cpu_list, struct target *target, struct error *err)
 {
-	AUTO_FREE char *online_list = file_read_text("/sys/devices/system/cpu/online");
-	struct cpu_set online = { 0 }, wanted = { 0 };
+	AUTO_FREE char *online_list = cpu_list_read("online");
+	struct cpu_set online = { 0 };
 
-	if (!cpu_set_add(&online, online_list))
+	if (!cpu_set_add_list(&online, online_list))
 		return error_set(err, "cannot list the CPUs; mount sysfs on /sys");
-	if (cpu_list && !cpu_set_add(&wanted, cpu_list))
-		return error_set(err, "'%s' is not a list of CPUs, such as 0,2-3", cpu_list);
-	if (!cpu_list && !find_allowed_cpus(target, &wanted))
-		wanted = online;
+	if (!cpu_list) {
+		bool has_cpusets = target_add_cpusets(target, &target->cpus);
 
-	for (int cpu = 0; cpu < CPU_LIMIT; cpu++) {
-		if (cpu_list && wanted.has[cpu] && !online.has[cpu])
+		target->cpu_choice = has_cpusets ? CPUS_IN_CPUSETS : CPUS_ALL;
+		if (!has_cpusets)
+			target->cpus = online;
+		return 0;
+	}
+
+	target->cpu_choice = CPUS_NAMED;
+	if (!cpu_set_add_list(&target->cpus, cpu_list))
+		return error_set(err, "'%s' is not a list of CPUs, such as 0,2-3", cpu_list);
+	for (int cpu = 0; cpu < CPU_LIMIT; cpu++)
+		if (target->cpus.has[cpu] && !online.has[cpu])
 			return error_set(err, "CPU %d is not online; choose from %s", cpu,
 					 online_list);
-		if (online.has[cpu])
-			arrput(target->online_cpus, cpu);
-		if (online.has[cpu] && wanted.has[cpu])
-			arrput(target->sampled_cpus, cpu);
-	}
 	return 0;
 }
 
@@ -161,8 +138,6 @@ void target_clear(struct target *target)
 {
 	arrfree(target->processes);
 	arrfree(target->threads);
-	arrfree(target->online_cpus);
-	arrfree(target->sampled_cpus);
 	fd_cleanup(&target->cgroup_fd);
 	target->cgroup_fd = -1;
 }
