@@ -12,7 +12,7 @@
 #include "binary/unwind/unwind_table.h"
 
 enum {
-	RECENT_RULE_BITS = 10
+	RECENT_RULE_BITS = 11
 };
 
 /* Its arrays are growable ones. The offsets of its rows count from the start of `code`. */
