@@ -79,13 +79,14 @@ struct arch {
 	uint64_t perf_regs_to_copy; /* the sample_regs_user to ask for with a copy of the stack */
 
 	/* These yield false if `addr` is outside the code, or no valid instruction starts there. */
-	bool (*decode)(const struct code_span *code, uint64_t addr,
+	bool (*decode)(const struct arch *arch, struct code_span code, uint64_t addr,
 		       struct instruction_outline *out);
 	/* As a disassembler prints it, but a direct jump or call is printed without its target. */
-	bool (*format)(const struct code_span *code, uint64_t addr, char *text, size_t size);
+	bool (*format)(const struct arch *arch, struct code_span code, uint64_t addr, char *text,
+		       size_t size);
 	/* Numbers a little above `load_base` are taken for addresses, unless that is 0. */
-	bool (*shape)(const struct code_span *code, uint64_t addr, uint64_t load_base,
-		      struct instruction_shape *out);
+	bool (*shape)(const struct arch *arch, struct code_span code, uint64_t addr,
+		      uint64_t load_base, struct instruction_shape *out);
 
 	/* Each of these parts is declared beside the code that uses it. */
 	const struct arch_unwind *unwind;   /* unwind/unwind_arch.h */

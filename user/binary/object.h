@@ -24,7 +24,7 @@ struct object_info {
 	struct build_id build_id;
 	bool is_missing; /* no file with the right contents was found */
 	bool is_32_bit;
-	uint16_t machine;   /* EM_X86_64 and so on; 0 if not known */
+	uint16_t machine;   /* ELF's e_machine; 0 if not known */
 	uint64_t load_base; /* object address of the first loaded segment */
 	uint64_t mtime_ns;  /* of the file; 0 if not known */
 };

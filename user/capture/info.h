@@ -24,7 +24,7 @@ struct capture_fact {
 struct capture_info {
 	enum capture_method method;
 	enum branch_source branch_source;
-	uint16_t machine;	  /* EM_X86_64 and so on; 0 if not known */
+	uint16_t machine;	  /* ELF's e_machine; 0 if not known */
 	char *command;		  /* what was profiled; NULL if not known */
 	bool ran_to_end;	  /* a launched command, recorded from its start to its own exit */
 	uint64_t start_ns;	  /* on the samples' clock */

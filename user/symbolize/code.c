@@ -111,8 +111,9 @@ static struct candidate *find_candidates(const struct profile *profile,
 		const struct location *at = &profile->locations[hot->location];
 
 		if (lacks_code(profile, at))
-			arrput(spots, ((struct candidate){ hot->binary, at->addr - at->symbol_offset,
-							   hot->heat, at->object, hot->location }));
+			arrput(spots,
+			       ((struct candidate){ hot->binary, at->addr - at->symbol_offset,
+						    hot->heat, at->object, hot->location }));
 	}
 	array_sort(spots, by_address);
 	array_for_each(spot, spots) {
@@ -139,7 +140,7 @@ static void walk_instructions(const struct arch *arch, const struct code_span *t
 		struct instruction_outline instruction;
 
 		arrput(*starts, addr);
-		if (!arch->decode(text, addr, &instruction)) {
+		if (!arch->decode(arch, *text, addr, &instruction)) {
 			addr++;
 			continue;
 		}
@@ -160,7 +161,8 @@ static bool are_same_frames(const struct source_frame *a, const struct source_fr
 	return true;
 }
 
-static void add_lines(struct code_saver *saver, struct object *binary, struct place place, const uint64_t *starts)
+static void add_lines(struct code_saver *saver, struct object *binary, struct place place,
+		      const uint64_t *starts)
 {
 	struct profile *profile = saver->profile;
 	struct source_frame batch[LINES_AT_ONCE][MAX_INLINE_DEPTH], last[MAX_INLINE_DEPTH];
@@ -201,7 +203,8 @@ static void add_targets(struct profile *profile, const struct candidate *symbol,
 	}
 }
 
-static void add_code(struct code_saver *saver, const struct candidate *symbol, const struct code_span *text)
+static void add_code(struct code_saver *saver, const struct candidate *symbol,
+		     const struct code_span *text)
 {
 	struct profile *profile = saver->profile;
 	uint32_t function = profile_outer_frame(profile, symbol->location)->function;

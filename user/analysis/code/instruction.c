@@ -55,7 +55,7 @@ struct instruction instruction_at(const struct profile *profile, const struct co
 	struct code_span span;
 	const struct arch *arch = instruction_set_of(profile, code, &span);
 
-	if (!arch || !arch->decode(&span, addr, &outline))
+	if (!arch || !arch->decode(arch, span, addr, &outline))
 		return (struct instruction){ .addr = addr, .length = 1 };
 	return (struct instruction){ .addr = addr,
 				     .target = outline.target,
@@ -70,7 +70,7 @@ void instruction_format(const struct profile *profile, const struct code *code, 
 	struct code_span span;
 	const struct arch *arch = instruction_set_of(profile, code, &span);
 
-	if (!arch || !arch->format(&span, addr, text, size))
+	if (!arch || !arch->format(arch, span, addr, text, size))
 		snprintf(text, size, "(bad)");
 }
 

@@ -9,7 +9,7 @@ static bool shape_at(const struct profile *profile, const struct code *code, uin
 	struct code_span span;
 	const struct arch *arch = instruction_set_of(profile, code, &span);
 
-	return arch && arch->shape(&span, addr, profile->objects[object].load_base, out);
+	return arch && arch->shape(arch, span, addr, profile->objects[object].load_base, out);
 }
 
 uint32_t *shape_list(const struct profile *profile, const struct code *code, uint64_t start,

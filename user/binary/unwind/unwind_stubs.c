@@ -59,7 +59,7 @@ static uint64_t end_of_entry_code(const struct unwind_builder *builder, struct c
 	struct instruction_outline next;
 
 	while (end - code.addr < MAX_ENTRY_SIZE && !unwind_builder_has_rule(builder, end) &&
-	       builder->arch->decode(&code, end, &next)) {
+	       builder->arch->decode(builder->arch, code, end, &next)) {
 		end += next.length;
 		if (!code_flow_goes_on(next.flow))
 			break;

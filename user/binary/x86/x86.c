@@ -75,6 +75,19 @@ bool x86_decode_flow(const struct x86_code *code, uint64_t addr, struct x86_inst
 	return decode(code, addr, false, out);
 }
 
+bool x86_outline(const struct arch *arch, struct code_span span, uint64_t addr,
+		 struct instruction_outline *out)
+{
+	struct x86_code code = x86_code_in(arch, span);
+	struct x86_instruction instruction;
+
+	if (!x86_decode_flow(&code, addr, &instruction))
+		return false;
+	*out = (struct instruction_outline){ instruction.target, instruction.flow,
+					     instruction.length };
+	return true;
+}
+
 void x86_format(const struct x86_instruction *instruction, char *text, size_t size)
 {
 	static const ZydisFormatterProperty switched_off[] = {
@@ -127,11 +140,13 @@ static void mark_indirect(char *text, size_t size)
 	*operand = '*';
 }
 
-bool x86_format_for_listing(const struct x86_code *code, uint64_t addr, char *text, size_t size)
+bool x86_format_for_listing(const struct arch *arch, struct code_span span, uint64_t addr,
+			    char *text, size_t size)
 {
+	struct x86_code code = x86_code_in(arch, span);
 	struct x86_instruction instruction;
 
-	if (!x86_decode(code, addr, &instruction))
+	if (!x86_decode(&code, addr, &instruction))
 		return false;
 	if (instruction.target || instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP) {
 		snprintf(text, size, "%s", mnemonic_name(instruction.decoded.mnemonic));

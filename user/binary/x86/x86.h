@@ -37,8 +37,11 @@ bool x86_decode_flow(const struct x86_code *code, uint64_t addr, struct x86_inst
 /* AT&T syntax, as perf and objdump print it. Needs the operands. */
 void x86_format(const struct x86_instruction *instruction, char *text, size_t size);
 
-/* As the `format` of struct arch. */
-bool x86_format_for_listing(const struct x86_code *code, uint64_t addr, char *text, size_t size);
+/* These are the `decode` and the `format` of struct arch. */
+bool x86_outline(const struct arch *arch, struct code_span span, uint64_t addr,
+		 struct instruction_outline *out);
+bool x86_format_for_listing(const struct arch *arch, struct code_span span, uint64_t addr,
+			    char *text, size_t size);
 
 /* The enum cpu_reg that holds all or part of a Zydis register, or -1. */
 int x86_cpu_reg(ZydisRegister reg);

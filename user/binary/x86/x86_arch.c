@@ -34,52 +34,6 @@ enum {
 	AMD_RETIRED_TAKEN_BRANCHES = 0xc4, /* the event of Branch Sampling (BRS), on Zen 3 */
 };
 
-static bool outline(const struct x86_code *code, uint64_t addr, struct instruction_outline *out)
-{
-	struct x86_instruction instruction;
-
-	if (!x86_decode_flow(code, addr, &instruction))
-		return false;
-	*out = (struct instruction_outline){ instruction.target, instruction.flow,
-					     instruction.length };
-	return true;
-}
-
-#define IN_MODE(bits, span)                                                                        \
-	(&(struct x86_code){ (span)->bytes, (span)->size, (span)->addr, (bits) == 32 })
-
-static bool decode_64(const struct code_span *code, uint64_t addr, struct instruction_outline *out)
-{
-	return outline(IN_MODE(64, code), addr, out);
-}
-
-static bool format_64(const struct code_span *code, uint64_t addr, char *text, size_t size)
-{
-	return x86_format_for_listing(IN_MODE(64, code), addr, text, size);
-}
-
-static bool shape_64(const struct code_span *code, uint64_t addr, uint64_t load_base,
-		     struct instruction_shape *out)
-{
-	return x86_shape(IN_MODE(64, code), addr, load_base, out);
-}
-
-static bool decode_32(const struct code_span *code, uint64_t addr, struct instruction_outline *out)
-{
-	return outline(IN_MODE(32, code), addr, out);
-}
-
-static bool format_32(const struct code_span *code, uint64_t addr, char *text, size_t size)
-{
-	return x86_format_for_listing(IN_MODE(32, code), addr, text, size);
-}
-
-static bool shape_32(const struct code_span *code, uint64_t addr, uint64_t load_base,
-		     struct instruction_shape *out)
-{
-	return x86_shape(IN_MODE(32, code), addr, load_base, out);
-}
-
 /* /proc/cpuinfo has the same name, but reading it interrupts every CPU for its frequency. */
 static char *cpu_name(void)
 {
@@ -105,9 +59,9 @@ const struct arch x86_64_arch = {
 	.dwarf_regs = { dwarf_slots_64, ARRAY_SIZE(dwarf_slots_64) },
 	.perf_regs = { perf_slots, ARRAY_SIZE(perf_slots) },
 	.perf_regs_to_copy = PERF_REGS_TO_COPY,
-	.decode = decode_64,
-	.format = format_64,
-	.shape = shape_64,
+	.decode = x86_outline,
+	.format = x86_format_for_listing,
+	.shape = x86_shape,
 	.unwind = &x86_64_unwind,
 	.linking = &x86_64_linking,
 	.data = &x86_64_data,
@@ -124,9 +78,9 @@ const struct arch x86_32_arch = {
 	.other_width = &x86_64_arch,
 	.dwarf_regs = { dwarf_slots_32, ARRAY_SIZE(dwarf_slots_32) },
 	.perf_regs = { perf_slots, ARRAY_SIZE(perf_slots) },
-	.decode = decode_32,
-	.format = format_32,
-	.shape = shape_32,
+	.decode = x86_outline,
+	.format = x86_format_for_listing,
+	.shape = x86_shape,
 	.unwind = &x86_32_unwind,
 	.linking = &x86_32_linking,
 };

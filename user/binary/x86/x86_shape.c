@@ -67,12 +67,13 @@ static bool may_miss(const struct x86_instruction *instruction)
 	return false;
 }
 
-bool x86_shape(const struct x86_code *code, uint64_t addr, uint64_t load_base,
+bool x86_shape(const struct arch *arch, struct code_span span, uint64_t addr, uint64_t load_base,
 	       struct instruction_shape *out)
 {
+	struct x86_code code = x86_code_in(arch, span);
 	struct x86_instruction instruction;
 
-	if (!x86_decode(code, addr, &instruction))
+	if (!x86_decode(&code, addr, &instruction))
 		return false;
 
 	bool is_padding = instruction.decoded.mnemonic == ZYDIS_MNEMONIC_NOP;
