@@ -10,8 +10,8 @@ WARNINGS := -Wall -Wextra -Werror -Wshadow -Wstrict-prototypes -Wmissing-prototy
 INCLUDES := -iquote user -iquote . -iquote $(BUILD)/gen
 COMPILE  := -std=gnu11 -D_GNU_SOURCE -DBPFPROF_VERSION='"$(VERSION)"' -pthread $(INCLUDES) $(WARNINGS)
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
-LIBS     := -Wl,--as-needed -lbpf -ldw -lelf -lZydis -liberty -lzstd -llzma -lz -ldeflate -lxxhash -ljson-c \
-	    -lprotobuf-c -lncursesw -ltinfo -lm -pthread
+LIBS     := -Wl,--as-needed -lbpf -ldw -lelf -lZydis -liberty -lzstd -llzma -lz -ldeflate -lisal \
+	    -lxxhash -ljson-c -lprotobuf-c -lncursesw -ltinfo -lm -pthread
 
 BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -O2 -g -iquote . -Wall -Wextra -Werror \
 	       -idirafter /usr/include/$(shell uname -m)-linux-gnu

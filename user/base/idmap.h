@@ -1,7 +1,7 @@
 /* A hash map from a 64-bit key to a 32-bit id. One that is all zeros is empty and ready for use. */
 #pragma once
 
-#include "base/memory.h"
+#include "base/array.h"
 
 #define kmalloc xmalloc
 #define kcalloc xcalloc
@@ -61,6 +61,17 @@ static inline void idmap_remove(struct idmap *map, uint64_t key)
 
 	if (at != kh_end(&map->table))
 		kh_del(idmap, &map->table, at);
+}
+
+/* In no order: a growable array, to be freed. */
+static inline uint64_t *idmap_keys(const struct idmap *map)
+{
+	uint64_t *keys = NULL;
+
+	for (khint_t at = 0; at != kh_end(&map->table); at++)
+		if (kh_exist(&map->table, at))
+			arrput(keys, kh_key(&map->table, at));
+	return keys;
 }
 
 /* Frees the map's memory and leaves it empty. */

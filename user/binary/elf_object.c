@@ -269,6 +269,7 @@ static struct debug_info *debug_info(struct elf_object *object, enum elf_part pa
 			.holder = debug_file(object) ?: object->file,
 			.search = object->search,
 			.names = object->names,
+			.expected = &object->name_by_start,
 			.may_download = object->parts_read & PART_DOWNLOAD,
 			.with_data = part == PART_DATA,
 		};

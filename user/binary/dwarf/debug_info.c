@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/array.h"
+#include "binary/dwarf/dwarf_excerpt.h"
 #include "binary/dwarf/dwarf_function.h"
 #include "binary/dwarf/dwarf_name.h"
 #include "binary/dwarf/dwarf_split.h"
@@ -66,6 +67,39 @@ static void attach_shared_file(struct debug_info *info)
 		dwarf_setalt(info->view.dwarf, info->shared_view.dwarf);
 }
 
+static bool take_excerpt(struct debug_info *info)
+{
+	const struct debug_info_source *source = &info->source;
+
+	if (!source->expected || source->with_data || info->view.sections[SECTION_INFO].bytes)
+		return false;
+
+	AUTO_ARRAY uint64_t *addrs = idmap_keys(source->expected);
+	return dwarf_excerpt_take(&info->view, &info->index, source->holder, addrs, arrlenu(addrs));
+}
+
+/* Fills in a debug_info that has only its source, and perhaps some sections. */
+static bool begin(struct debug_info *info)
+{
+	const struct debug_info_source *source = &info->source;
+
+	info->split = (struct split_units){ .program = source->program,
+					    .access = source->search.access,
+					    .skeletons = &info->view };
+	info->view.has_data = source->with_data;
+	dwarf_view_load_section(&info->view, source->holder, SECTION_ARANGES);
+	dwarf_units_init(&info->index, &info->view, source->holder);
+
+	bool is_excerpt = take_excerpt(info);
+	dwarf_view_load(&info->view, source->holder);
+	if (!dwarf_view_begin(&info->view, source->holder))
+		return false;
+	if (is_excerpt)
+		dwarf_excerpt_add_lines(&info->view, source->holder);
+	attach_shared_file(info);
+	return true;
+}
+
 struct debug_info *debug_info_open(const struct debug_info_source *source,
 				   struct dwarf_preload *preload)
 {
@@ -74,25 +108,16 @@ struct debug_info *debug_info_open(const struct debug_info_source *source,
 
 	struct debug_info *info = NEW(struct debug_info);
 	info->source = *source;
-	info->split = (struct split_units){ .program = source->program,
-					    .access = source->search.access,
-					    .skeletons = &info->view };
 	info->view = dwarf_preload_wait(preload);
-	info->view.has_data = source->with_data;
-	dwarf_view_load(&info->view, source->holder);
-	if (!dwarf_view_begin(&info->view, source->holder)) {
-		debug_info_free(info);
-		return NULL;
-	}
-	attach_shared_file(info);
-	dwarf_units_init(&info->index, &info->view, source->holder);
-	return info;
+	if (begin(info))
+		return info;
+	debug_info_free(info);
+	return NULL;
 }
 
-void debug_info_free(struct debug_info *info)
+/* Leaves only the source. */
+static void clear(struct debug_info *info)
 {
-	if (!info)
-		return;
 	array_for_each(unit, info->units)
 		range_map_clear(&unit->functions);
 	array_for_each(function, info->functions)
@@ -109,6 +134,13 @@ void debug_info_free(struct debug_info *info)
 	dwarf_view_clear(&info->view);
 	dwarf_view_clear(&info->shared_view);
 	elf_file_free(info->shared_file);
+	*info = (struct debug_info){ .source = info->source };
+}
+
+void debug_info_free(struct debug_info *info)
+{
+	if (info)
+		clear(info);
 	free(info);
 }
 
@@ -158,8 +190,13 @@ static void search_further(struct debug_info *info, struct unit *unit)
 
 static struct unit *unit_at(struct debug_info *info, uint64_t addr)
 {
-	uint32_t number = dwarf_units_find(&info->index, addr);
+	if (!dwarf_units_cover(&info->index, addr)) {
+		clear(info);
+		info->source.expected = NULL;
+		begin(info);
+	}
 
+	uint32_t number = info->view.dwarf ? dwarf_units_find(&info->index, addr) : NO_ID;
 	if (number == NO_ID)
 		return NULL;
 

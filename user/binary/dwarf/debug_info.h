@@ -1,12 +1,14 @@
 /*
  * Source lines and inlined calls, from DWARF. Opening it lists only the units. A unit's functions
  * are listed when an address first falls in it, and a function's inlined calls likewise, so the
- * cost follows what was sampled, and each further address is a few binary searches.
+ * cost follows what was sampled, and each further address is a few binary searches. Of
+ * compressed DWARF, only the expected units are kept, until an address falls outside them.
  */
 #pragma once
 
 #include <elfutils/libdw.h>
 
+#include "base/idmap.h"
 #include "base/intern.h"
 #include "binary/dwarf/debug_file.h"
 #include "binary/object.h"
@@ -17,6 +19,8 @@ struct debug_info_source {
 	const struct elf_file *holder; /* of the DWARF: the program or its debug file */
 	struct debug_search search;
 	struct intern *names; /* receives every string that is handed out */
+	/* Its keys are addresses in the functions that will most likely be asked about; or NULL. */
+	const struct idmap *expected;
 	bool may_download;
 	bool with_data; /* load what describes variables too */
 };

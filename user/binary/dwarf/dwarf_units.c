@@ -3,6 +3,9 @@
 #include <dwarf.h>
 
 #include "base/array.h"
+#include "base/text.h"
+
+#define LEFT_OUT ((Dwarf_Off)-1) /* in place of the offset of a unit that an excerpt lacks */
 
 /* Reading a header maps the pages around it, which would add up to the whole section. */
 enum {
@@ -92,7 +95,11 @@ void dwarf_units_init(struct dwarf_units *units, const struct dwarf_view *view,
 	for (struct elf_section section = { 0 }; elf_file_next_section(holder, &section);) {
 		if (section.header.sh_flags & SHF_EXECINSTR)
 			units->code_start = MIN(units->code_start, section.header.sh_addr);
-		if (section.bytes && section.bytes == view->sections[SECTION_INFO].bytes)
+		if (text_starts_with(section.name, ".plt"))
+			range_map_add(&units->stubs, section.header.sh_addr,
+				      section.header.sh_addr + section.header.sh_size, 0);
+		if (strcmp(section.name, ".debug_info") == 0 &&
+		    !(section.header.sh_flags & SHF_COMPRESSED))
 			units->mapped = section;
 	}
 	index_listed(units);
@@ -103,6 +110,31 @@ void dwarf_units_clear(struct dwarf_units *units)
 	arrfree(units->offsets);
 	range_map_clear(&units->listed);
 	range_map_clear(&units->unlisted);
+	range_map_clear(&units->stubs);
+}
+
+bool dwarf_units_is_stub(struct dwarf_units *units, uint64_t addr)
+{
+	return range_map_find(&units->stubs, addr) != NO_ID;
+}
+
+void dwarf_units_narrow(struct dwarf_units *units, const struct idmap *moved, bool has_unlisted)
+{
+	array_for_each(offset, units->offsets) {
+		uint32_t new_offset = idmap_get(moved, *offset);
+
+		*offset = new_offset == NO_ID ? LEFT_OUT : new_offset;
+	}
+	units->lacks_unlisted = !has_unlisted;
+}
+
+bool dwarf_units_cover(struct dwarf_units *units, uint64_t addr)
+{
+	uint32_t unit = range_map_find(&units->listed, addr);
+
+	if (unit != NO_ID)
+		return units->offsets[unit] != LEFT_OUT;
+	return !units->lacks_unlisted || dwarf_units_is_stub(units, addr);
 }
 
 /* libdw reads the header of every unit before the one asked for, so it is led there in steps. */
@@ -125,6 +157,8 @@ uint32_t dwarf_units_find(struct dwarf_units *units, uint64_t addr)
 		approach(units, unit);
 		return unit;
 	}
+	if (dwarf_units_is_stub(units, addr))
+		return NO_ID;
 	if (!units->has_sought_unlisted)
 		index_unlisted(units);
 	return range_map_find(&units->unlisted, addr);

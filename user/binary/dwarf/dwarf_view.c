@@ -1,18 +1,8 @@
 #include "binary/dwarf/dwarf_view.h"
 
-#include <libdeflate.h>
 #include <stdio.h>
-#include <zstd.h>
 
 #include "base/background.h"
-#include "base/reader.h"
-
-enum {
-	COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
-	MAX_RATIO = 1032,	  /* the most that deflate can reach */
-};
-
-#define MAX_INFLATED_BYTES (UINT64_C(4) << 30)
 
 static const char *const section_names[SECTION_COUNT] = {
 	[SECTION_INFO] = "info",	 [SECTION_ABBREV] = "abbrev",
@@ -32,44 +22,31 @@ bool elf_file_has_dwarf(const struct elf_file *file)
 			elf_file_find_section(file, ".zdebug_info", &section));
 }
 
-static bool decompress(uint32_t method, struct reader in, void *out, size_t size)
+struct section_bytes section_bytes_new(size_t size)
 {
-	if (method == COMPRESSED_WITH_ZSTD)
-		return ZSTD_decompress(out, size, in.at, reader_left(&in)) == size;
+	/* The size is a file's claim, so failing to get that much is no reason to abort. */
+	uint8_t *bytes = calloc(size + 1, 1);
 
-	struct libdeflate_decompressor *state = libdeflate_alloc_decompressor();
-	bool is_whole = state && method == ELFCOMPRESS_ZLIB &&
-			libdeflate_zlib_decompress(state, in.at, reader_left(&in), out, size,
-						   NULL) == LIBDEFLATE_SUCCESS;
-	libdeflate_free_decompressor(state);
-	return is_whole;
+	return (struct section_bytes){ bytes, bytes ? size : 0, bytes };
+}
+
+void section_bytes_clear(struct section_bytes *section)
+{
+	if (section->is_owned)
+		free((void *)section->bytes);
+	*section = (struct section_bytes){ 0 };
 }
 
 static struct section_bytes inflate_section(const struct elf_section *section, size_t word_size)
 {
-	struct reader in = reader_of(section->bytes, section->header.sh_size);
-	uint32_t method = ELFCOMPRESS_ZLIB;
-	uint64_t size;
+	AUTO(inflater) *in = inflater_new(section, word_size);
+	struct section_bytes whole = { 0 };
 
-	if (section->header.sh_flags & SHF_COMPRESSED) {
-		method = (uint32_t)reader_uint(&in, word_size);
-		size = reader_uint(&in, word_size);
-		reader_uint(&in, word_size); /* alignment */
-	} else {
-		reader_bytes(&in, 4); /* "ZLIB" */
-		size = __builtin_bswap64(reader_u64(&in));
-	}
-	if (!size || size > MIN(MAX_INFLATED_BYTES, reader_left(&in) * MAX_RATIO))
-		return (struct section_bytes){ 0 };
-
-	/* The size is the file's claim, so failing to get that much is no reason to abort. */
-	uint8_t *bytes = calloc(size + 1, 1);
-	bool is_whole = bytes && decompress(method, in, bytes, size);
-	elf_section_release(section);
-	if (is_whole)
-		return (struct section_bytes){ bytes, size, true };
-	free(bytes);
-	return (struct section_bytes){ 0 };
+	if (in)
+		whole = section_bytes_new(inflater_size(in));
+	if (whole.bytes && !inflater_read(in, 0, (uint8_t *)whole.bytes, whole.size))
+		section_bytes_clear(&whole);
+	return whole;
 }
 
 static void format_name(char name[SECTION_NAME_BYTES], const struct dwarf_view *view,
@@ -95,22 +72,36 @@ static bool find_section(const struct dwarf_view *view, const struct elf_file *f
 	return false;
 }
 
+struct inflater *dwarf_view_inflater(const struct dwarf_view *view, const struct elf_file *file,
+				     enum dwarf_section which)
+{
+	struct elf_section found;
+
+	return find_section(view, file, which, &found)
+		       ? inflater_new(&found, file->layout.word_size)
+		       : NULL;
+}
+
+void dwarf_view_load_section(struct dwarf_view *view, const struct elf_file *file,
+			     enum dwarf_section which)
+{
+	struct section_bytes *section = &view->sections[which];
+	struct elf_section found;
+
+	if (section->bytes)
+		return;
+	if (find_section(view, file, which, &found))
+		*section = inflate_section(&found, file->layout.word_size);
+	else
+		*section = (struct section_bytes){ found.bytes, found.header.sh_size, false };
+}
+
 void dwarf_view_load(struct dwarf_view *view, const struct elf_file *file)
 {
 	int count = view->has_data ? SECTION_COUNT : SECTION_FIRST_FOR_DATA;
-	struct elf_section found;
 
-	for (int which = 0; which < count; which++) {
-		struct section_bytes *section = &view->sections[which];
-
-		if (section->bytes)
-			continue;
-		if (find_section(view, file, which, &found))
-			*section = inflate_section(&found, file->layout.word_size);
-		else
-			*section =
-				(struct section_bytes){ found.bytes, found.header.sh_size, false };
-	}
+	for (int which = 0; which < count; which++)
+		dwarf_view_load_section(view, file, which);
 }
 
 /* libelf is not for sharing between threads, so the sections are found beforehand. */
@@ -220,7 +211,6 @@ void dwarf_view_clear(struct dwarf_view *view)
 	dwarf_end(view->dwarf);
 	elf_end(view->elf);
 	for (int which = 0; which < SECTION_COUNT; which++)
-		if (view->sections[which].is_owned)
-			free((void *)view->sections[which].bytes);
+		section_bytes_clear(&view->sections[which]);
 	*view = (struct dwarf_view){ 0 };
 }

@@ -7,7 +7,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "binary/elf/elf_file.h"
+#include "binary/dwarf/inflater.h"
 
 enum dwarf_section {
 	SECTION_INFO,
@@ -37,6 +37,10 @@ struct section_bytes {
 	bool is_owned;
 };
 
+/* Zeros, which take no memory until they are written; without bytes if there is no room. */
+struct section_bytes section_bytes_new(size_t size);
+void section_bytes_clear(struct section_bytes *section);
+
 /* One that is all zeros is empty. Fill in its sections, then begin it. */
 struct dwarf_view {
 	struct section_bytes sections[SECTION_COUNT];
@@ -51,6 +55,12 @@ bool elf_file_has_dwarf(const struct elf_file *file);
 
 /* Loads the sections that the view lacks. Those not compressed are borrowed from the file. */
 void dwarf_view_load(struct dwarf_view *view, const struct elf_file *file);
+void dwarf_view_load_section(struct dwarf_view *view, const struct elf_file *file,
+			     enum dwarf_section which);
+
+/* For reading a section in part. NULL unless the file has it compressed. */
+struct inflater *dwarf_view_inflater(const struct dwarf_view *view, const struct elf_file *file,
+				     enum dwarf_section which);
 
 /* Inflates a file's sections for lines in the background. NULL if they are not compressed. */
 struct dwarf_preload *dwarf_preload_start(const struct elf_file *file);
