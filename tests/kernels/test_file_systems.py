@@ -97,3 +97,13 @@ def test_output_on_the_invokers_private_mount(guest, private_mount):
     guest.run(f"{UNDER_SUDO} {BPFPROF} --diff -o /fuse/run.data -- split 0.6")
     read_back = f"{UNDER_SUDO} bpfprof -i /fuse/run.data --format folded"
     assert percent_with(folded(guest, read_back, enough=1), ";main;sixty;leaf") > 0
+
+
+def test_server_that_never_answers_does_not_hang_the_recording(guest, private_mount):
+    stacks = folded(guest, beside(f"{AS_USER} /fuse/red") + AWAIT_PROGRAMS + f"""
+        server=$(pidof bindfs)
+        trap 'kill -CONT $server; kill $ids' EXIT
+        until [ $(cut -d' ' -f14 /proc/$!/stat) -gt 10 ]; do sleep 0.1; done
+        kill -STOP $server
+        {BPFPROF} --format folded -p $! -d 0.5""", enough=1)
+    assert percent_with(stacks, "[red+0x") > 90
