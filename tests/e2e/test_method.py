@@ -20,23 +20,35 @@ IMPOSTOR = r"""
 
 long syscall(long number, long a, long b, long c, long d, long e, long f)
 {
-	long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
+    long (*real)(long, ...) = dlsym(RTLD_NEXT, "syscall");
 
-	if (number == SYS_bpf && a == BPF_PROG_LOAD && ((union bpf_attr *)b)->insn_cnt > 2 &&
-	    ((union bpf_attr *)b)->prog_type == BPF_PROG_TYPE_PERF_EVENT)
-		abort();
-	if (number == SYS_perf_event_open && ((struct perf_event_attr *)a)->build_id &&
-	    getenv("NO_BUILD_IDS"))
-		return errno = EINVAL, -1;
-	return real(number, a, b, c, d, e, f);
+    if (number == SYS_bpf && a == BPF_PROG_LOAD && ((union bpf_attr *)b)->insn_cnt > 2 &&
+        ((union bpf_attr *)b)->prog_type == BPF_PROG_TYPE_PERF_EVENT)
+        abort();
+    if (number == SYS_perf_event_open && ((struct perf_event_attr *)a)->build_id &&
+        getenv("NO_BUILD_IDS"))
+        return errno = EINVAL, -1;
+    return real(number, a, b, c, d, e, f);
 }
 
 int uname(struct utsname *system)
 {
-	syscall(SYS_uname, (long)system, 0, 0, 0, 0, 0);
-	strcpy(system->release, getenv("RELEASE"));
-	strcpy(system->version, getenv("BUILD"));
-	return 0;
+    syscall(SYS_uname, (long)system, 0, 0, 0, 0, 0);
+    strcpy(system->release, getenv("RELEASE"));
+    strcpy(system->version, getenv("BUILD"));
+    return 0;
+}
+"""
+READER = """
+#include <fcntl.h>
+#include <time.h>
+#include <unistd.h>
+static char buffer[1 << 20];
+int main(void)
+{
+    for (int fd = open("/dev/zero", O_RDONLY); clock() < CLOCKS_PER_SEC / 3;)
+        if (read(fd, buffer, sizeof(buffer)) < 0)
+            return 1;
 }
 """
 UNFIT_KERNELS = {
@@ -106,3 +118,14 @@ def test_precise_event_has_whole_user_stacks(bpfprof, method):
                             bpfprof.build("split"), 0.5)
     assert percent_with(stacks, "[incomplete]") < 2
     assert 50 < percent_with(stacks, ";main;sixty;leaf") < 70
+
+
+@pytest.mark.parametrize("method", ["bpf", "stack-copy"])
+def test_precise_event_has_the_kernel_stacks_of_a_plain_one(bpfprof, method):
+    reader = bpfprof.build("reader", READER)
+    plain, precise = (bpfprof.folded("--method", method, "-e", event, "--", reader)
+                      for event in ("cpu-clock", "cpu-clock:p"))
+    hottest = plain.most_common(1)[0][0]
+    assert re.search(r";main;.*read;.*;vfs_read_\[k\];", hottest)
+    assert precise.most_common(1)[0][0] == hottest
+    assert percent_with(precise, "[unknown]") == 0

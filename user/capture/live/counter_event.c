@@ -8,6 +8,15 @@
 #include "capture/event_spec.h"
 #include "capture/live/branch_hardware.h"
 
+/*
+ * The kernel enforces its limit in each tick, and pauses an event that merely reaches it. Just
+ * under half of the limit leaves room for jitter, and does not keep step with the tick.
+ */
+static uint64_t default_rate_hz(uint64_t limit_hz)
+{
+	return MAX(MIN(DEFAULT_FREQUENCY_HZ, (limit_hz - 1) / 2), 1);
+}
+
 static int set_rate(const struct record_config *config, struct perf_event_attr *attr,
 		    struct error *err)
 {
@@ -23,7 +32,7 @@ static int set_rate(const struct record_config *config, struct perf_event_attr *
 				 "use -F %" PRIu64 " or less",
 				 config->frequency_hz, limit_hz);
 	attr->freq = true;
-	attr->sample_freq = config->frequency_hz ?: MIN(DEFAULT_FREQUENCY_HZ, limit_hz);
+	attr->sample_freq = config->frequency_hz ?: default_rate_hz(limit_hz);
 	/* With this field, a software event of fixed period would sample every occurrence. */
 	attr->sample_type |= PERF_SAMPLE_PERIOD;
 	return 0;
@@ -139,7 +148,7 @@ static void add_event(struct event_plan *plan, const char *spec, const struct pe
 	if (attr->freq && !plan->config->frequency_hz && attr->sample_freq < DEFAULT_FREQUENCY_HZ)
 		capture_info_add_note(plan->info,
 				      "Sampled at %" PRIu64 " Hz, not %d, because "
-				      "kernel.perf_event_max_sample_rate has been lowered to that.",
+				      "kernel.perf_event_max_sample_rate is low.",
 				      event.frequency_hz, DEFAULT_FREQUENCY_HZ);
 }
 

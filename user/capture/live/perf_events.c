@@ -2,24 +2,20 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/idmap.h"
 #include "capture/live/event_open.h"
-#include "capture/live/perf_ring.h"
-#include "capture/perf_record.h"
 
 enum {
-	MIN_RING_BYTES = 512 << 10, /* what kernel.perf_event_mlock_kb grants every user per CPU */
 	MAX_TRACKING_RING_BYTES = 2 << 20,
 	ALL_RINGS_BYTES = 8 << 20, /* the usual RLIMIT_MEMLOCK */
 	MAX_STACK_COPY = 63 << 10, /* a record, with its other fields, is under 64 KiB */
 	COPIES_PER_RING = 32,
+	CPU_CHECK_MS = 200,
 	MAX_LATE_FAILURES = 3, /* a CPU is listed as online a moment before it takes events */
 };
 
@@ -33,27 +29,24 @@ struct cpu_events {
 	int cpu;
 	uint64_t online_stamp; /* 0 while it is offline */
 	struct event_group tracking, sampling;
-	struct perf_ring ring; /* once mapped, it stays, and has a descriptor of its own */
-	uint64_t throttled_since_ns;
-	bool has_run_target;
 };
 
 struct perf_events {
 	struct perf_events_config config;
 	struct perf_event_attr *attrs, tracker;
-	size_t ring_bytes;
+	struct event_rings *rings;
+
+	pthread_mutex_t lock; /* guards these three, since both threads switch events on */
 	bool is_sampling;
-
-	struct cpu_set sampled_cpus;
-	uint64_t checked_ns; /* 0 until the first events are open */
-	int late_failures;
-
-	/* The drain's thread holds this to read the rest, and the other to change it. */
-	pthread_mutex_t lock;
 	struct cpu_events *cpus;   /* one for each possible CPU */
 	struct cpu_events roaming; /* sampling events that are tied to no CPU */
-	struct idmap index_by_id;
-	uint64_t throttled_ns;
+
+	struct cpu_set sampled_cpus;
+	uint64_t max_rate_hz;
+	uint64_t checked_ns; /* 0 until the first events are open */
+	bool has_sampled_late;
+	int late_failures; /* in a row */
+	struct error late_error;
 };
 
 /* One task, or all of them, or those of a cgroup. */
@@ -106,45 +99,30 @@ static void group_switch(const struct event_group *group, bool is_on)
 		ioctl(*fd, is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static int write_to_ring(struct perf_events *events, int fd, struct perf_ring *ring,
-			 struct error *err)
-{
-	if (ring->control) {
-		if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) < 0)
-			return error_from_errno(err, "cannot share a ring buffer");
-		return 0;
-	}
-
-	AUTO_FD int own_fd = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-	if (own_fd < 0)
-		return event_open_error(event_name(events, 0), err);
-	for (size_t size = events->ring_bytes; perf_ring_map(ring, own_fd, size) < 0; size /= 2)
-		if (size <= MIN_RING_BYTES / 2)
-			return error_from_errno(err, "cannot map a ring buffer; raise ulimit -l");
-	drain_watch(events->config.drain, TAKE_FD(own_fd));
-	return 0;
-}
-
-static int open_in(struct perf_event_attr attr, const struct event_scope *scope, int cpu)
+static int open_in(const struct perf_events *events, struct perf_event_attr attr,
+		   const struct event_scope *scope, int cpu)
 {
 	attr.inherit = scope->inherits;
+	/* The kernel may have lowered its limit since the events were planned. */
+	if (attr.freq)
+		attr.sample_freq = MIN(attr.sample_freq, events->max_rate_hz);
 	return event_open(&attr, scope->pid, cpu, scope->flags);
 }
 
 static int open_tracker(struct perf_events *events, const struct event_scope *scope,
 			struct cpu_events *on, struct error *err)
 {
-	int fd = open_in(events->tracker, scope, on->cpu);
+	int fd = open_in(events, events->tracker, scope, on->cpu);
 
 	/* Before Linux 5.12, a mapping's record can only name an inode. */
 	if (fd < 0 && errno == EINVAL && events->tracker.build_id) {
 		events->tracker.build_id = false;
-		fd = open_in(events->tracker, scope, on->cpu);
+		fd = open_in(events, events->tracker, scope, on->cpu);
 	}
 	if (fd < 0) /* a thread may have ended since it was listed */
 		return errno == ESRCH ? 0 : event_open_error(event_name(events, 0), err);
 	arrput(on->tracking.event_fds, fd);
-	if (write_to_ring(events, fd, &on->ring, err) < 0)
+	if (event_rings_add_tracker(events->rings, fd, on->cpu, err) < 0)
 		return -1;
 	ioctl(fd, PERF_EVENT_IOC_ENABLE, 0);
 	return 0;
@@ -155,12 +133,10 @@ static int add_sampling(struct perf_events *events, int fd, size_t index, struct
 			struct error *err)
 {
 	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = index);
-	uint64_t id = 0;
 
 	arrput(on->sampling.event_fds, fd);
-	ioctl(fd, PERF_EVENT_IOC_ID, &id);
-	*idmap_slot(&events->index_by_id, id) = index;
-	if (on->cpu != EVERY_CPU && write_to_ring(events, fd, &on->ring, err) < 0)
+	if (on->cpu != EVERY_CPU &&
+	    event_rings_add_sampler(events->rings, fd, on->cpu, index, err) < 0)
 		return -1;
 	if (!uses_bpf(events))
 		return 0;
@@ -193,7 +169,7 @@ static int open_sampling(struct perf_events *events, const struct event_scope *s
 		if (can_roam(events, index) != (*on == &events->roaming))
 			continue;
 
-		int fd = open_in(events->attrs[index], scope, (*on)->cpu);
+		int fd = open_in(events, events->attrs[index], scope, (*on)->cpu);
 		if (fd < 0 && errno == ESRCH)
 			return 0;
 		/* An event of one kind of core is not found on the other. */
@@ -266,6 +242,7 @@ static int commit_batch(struct perf_events *events, const struct cpu_batch *batc
 {
 	if (!batch->to_track && !batch->to_sample)
 		return 0;
+	events->max_rate_hz = event_max_rate_hz();
 	if (open_batch(events, batch, err) < 0) {
 		array_for_each(on, batch->to_track) {
 			group_switch(&(*on)->tracking, false); /* one may live on, in its ring */
@@ -291,7 +268,8 @@ static bool is_sampled(const struct perf_events *events, const struct cpu_events
 	enum cpu_choice choice = events->config.target->cpu_choice;
 
 	return events->sampled_cpus.has[on->cpu] || choice == CPUS_ALL ||
-	       (choice == CPUS_IN_CPUSETS && (samples_per_task(events) || on->has_run_target));
+	       (choice == CPUS_IN_CPUSETS &&
+		(samples_per_task(events) || event_rings_saw_target(events->rings, on->cpu)));
 }
 
 /* Closes the events that died with their CPU, and lists the online CPUs that lack some. */
@@ -345,18 +323,19 @@ static struct perf_event_attr tracker_for(const struct perf_event_attr *sampled)
 	return attr;
 }
 
-static void size_rings(struct perf_events *events, size_t cpu_count)
+/* Returns the size of a ring, and sets the attributes that depend on it. */
+static size_t size_rings(struct perf_events *events, size_t cpu_count)
 {
 	size_t size = uses_bpf(events) ? MAX_TRACKING_RING_BYTES : ALL_RINGS_BYTES;
 
-	while (size > MIN_RING_BYTES && size * cpu_count > ALL_RINGS_BYTES)
+	while (size > MIN_EVENT_RING_BYTES && size * cpu_count > ALL_RINGS_BYTES)
 		size /= 2;
-	events->ring_bytes = size;
 	events->tracker.watermark = true;
 	events->tracker.wakeup_watermark = size / 8;
 	array_for_each(attr, events->attrs)
 		if (attr->sample_type & PERF_SAMPLE_STACK_USER)
 			attr->sample_stack_user = MIN(size / COPIES_PER_RING, MAX_STACK_COPY);
+	return size;
 }
 
 static void raise_open_file_limit(void)
@@ -384,7 +363,8 @@ int perf_events_open(const struct perf_events_config *config, struct perf_events
 		arrput(events->attrs, *attr);
 	for (int cpu = 0, count = cpu_count_possible(); cpu < count; cpu++)
 		arrput(events->cpus, (struct cpu_events){ .cpu = cpu });
-	size_rings(events, cpu_set_count(&online));
+	events->rings = event_rings_new(&config->outlet, size_rings(events, cpu_set_count(&online)),
+					events->attrs, &events->tracker);
 	raise_open_file_limit();
 
 	AUTO_BATCH struct cpu_batch batch = survey_cpus(events, &online);
@@ -402,36 +382,25 @@ void perf_events_free(struct perf_events *events)
 	if (!events)
 		return;
 	array_for_each(on, events->cpus) {
-		if (on->ring.control)
-			close(on->ring.fd);
-		perf_ring_unmap(&on->ring);
 		group_close(&on->sampling);
 		group_close(&on->tracking);
 	}
 	group_close(&events->roaming.sampling);
+	event_rings_free(events->rings);
 	arrfree(events->cpus);
 	arrfree(events->attrs);
-	idmap_clear(&events->index_by_id);
 	pthread_mutex_destroy(&events->lock);
 	free(events);
 }
 
 void perf_events_set_sampling(struct perf_events *events, bool is_on)
 {
+	pthread_mutex_lock(&events->lock);
 	events->is_sampling = is_on;
 	group_switch(&events->roaming.sampling, is_on);
 	array_for_each(on, events->cpus)
 		group_switch(&on->sampling, is_on);
-}
-
-/* The kernel may have lowered its limit since the events were planned. */
-static void lower_rates(struct perf_events *events)
-{
-	uint64_t limit_hz = event_max_rate_hz();
-
-	array_for_each(attr, events->attrs)
-		if (attr->freq)
-			attr->sample_freq = MIN(attr->sample_freq, limit_hz);
+	pthread_mutex_unlock(&events->lock);
 }
 
 static bool leaves_some_out(const struct perf_events *events, const struct cpu_set *online)
@@ -442,7 +411,7 @@ static bool leaves_some_out(const struct perf_events *events, const struct cpu_s
 	return false;
 }
 
-static int open_late(struct perf_events *events, struct cpu_news *news, struct error *err)
+static void follow_cpus(struct perf_events *events)
 {
 	const struct target *target = events->config.target;
 	struct cpu_set online = cpu_set_read("online");
@@ -451,99 +420,61 @@ static int open_late(struct perf_events *events, struct cpu_news *news, struct e
 		target_add_cpusets(target, &events->sampled_cpus);
 
 	AUTO_BATCH struct cpu_batch batch = survey_cpus(events, &online);
-	if (batch.to_sample)
-		lower_rates(events);
-	if (commit_batch(events, &batch, err) < 0)
-		return -1;
-	news->has_missed_records = batch.to_track;
-	news->has_missed_samples = batch.to_sample && events->is_sampling;
-	return 0;
+	if (commit_batch(events, &batch, &events->late_error) < 0) {
+		events->late_failures++;
+		return;
+	}
+	events->late_failures = 0;
+	events->has_sampled_late |= batch.to_sample && events->is_sampling;
+	if (batch.to_track)
+		event_rings_report_gap(events->rings);
 }
 
-int perf_events_follow_cpus(struct perf_events *events, struct cpu_news *news, struct error *err)
+void perf_events_read(struct perf_events *events)
 {
 	uint64_t now_ns = clock_now_ns();
 
-	*news = (struct cpu_news){ 0 };
+	event_rings_read(events->rings);
 	if (now_ns - events->checked_ns < CPU_CHECK_MS * NS_PER_MS ||
 	    events->late_failures == MAX_LATE_FAILURES)
-		return 0;
+		return;
+	pthread_mutex_lock(&events->lock);
 	events->checked_ns = now_ns;
-
-	pthread_mutex_lock(&events->lock);
-	events->late_failures = open_late(events, news, err) < 0 ? events->late_failures + 1 : 0;
-	pthread_mutex_unlock(&events->lock);
-	return events->late_failures == MAX_LATE_FAILURES ? -1 : 0;
-}
-
-const struct perf_event_attr *perf_events_attr(const struct perf_events *events,
-					       const struct perf_event_header *header,
-					       uint16_t *index)
-{
-	if (header->type != PERF_RECORD_SAMPLE)
-		return &events->tracker;
-
-	uint32_t found = idmap_get(&events->index_by_id, *(const uint64_t *)(header + 1));
-	*index = found == NO_ID ? 0 : found;
-	return &events->attrs[*index];
-}
-
-/* What RECORD_ID_FIELDS puts at the end of every record but a sample. */
-struct record_id {
-	uint32_t pid, tid;
-	uint64_t time_ns;
-	uint32_t cpu, unused;
-	uint64_t id;
-};
-
-/* Reads only the id of the task that was running, which for a fork is the parent. */
-static bool is_wanted(struct perf_events *events, struct cpu_events *on,
-		      const struct perf_event_header *header)
-{
-	struct record_id id;
-
-	if (header->type == PERF_RECORD_SAMPLE || header->type == PERF_RECORD_LOST)
-		return true;
-	perf_ring_copy(&on->ring, header->size - sizeof(id), &id, sizeof(id));
-	if (header->type == PERF_RECORD_UNTHROTTLE && on->throttled_since_ns)
-		events->throttled_ns += id.time_ns - TAKE_LEAVING(on->throttled_since_ns, 0);
-	if (!events->config.is_followed(events->config.filter_context, (pid_t)id.pid))
-		return false;
-	on->has_run_target = true;
-	if (header->type == PERF_RECORD_THROTTLE)
-		on->throttled_since_ns = id.time_ns;
-	return true;
-}
-
-static void read_ring(struct perf_events *events, struct cpu_events *on, struct drain *drain,
-		      uint32_t tag)
-{
-	struct perf_event_header header;
-
-	perf_ring_begin(&on->ring);
-	for (; perf_ring_peek(&on->ring, &header); perf_ring_skip(&on->ring, &header)) {
-		if (!is_wanted(events, on, &header))
-			continue;
-
-		struct order_item item = { .record = xmalloc(header.size), .tag = tag };
-		uint16_t index;
-		perf_ring_copy(&on->ring, 0, item.record, header.size);
-		item.time_ns = perf_record_time(perf_events_attr(events, item.record, &index),
-						item.record);
-		drain_add(drain, &item, header.size);
-	}
-}
-
-void perf_events_read(struct perf_events *events, struct drain *drain, uint32_t tag)
-{
-	pthread_mutex_lock(&events->lock);
-	array_for_each(on, events->cpus)
-		if (on->ring.control)
-			read_ring(events, on, drain, tag);
+	follow_cpus(events);
 	pthread_mutex_unlock(&events->lock);
 }
 
-uint64_t perf_events_throttled_ns(const struct perf_events *events)
+const struct event_rings *perf_events_rings(const struct perf_events *events)
 {
-	return events->throttled_ns;
+	return events->rings;
+}
+
+static void describe_throttling(uint64_t throttled_ns, struct capture_info *info)
+{
+	const struct event_info *event = &info->events[0];
+	double rate_hz = (double)event->frequency_hz,
+	       seconds = (double)throttled_ns / NS_PER_SECOND;
+
+	if (!throttled_ns)
+		return;
+	if (!rate_hz && event->flags & EVENT_COUNTS_NS)
+		rate_hz = (double)NS_PER_SECOND / (double)event->period;
+	capture_info_add_loss(info, "the kernel throttled sampling", (uint64_t)(rate_hz * seconds));
+	capture_info_add_note(
+		info,
+		"The kernel paused sampling for %.3f s, as it came too often; lower the rate.",
+		seconds);
+}
+
+void perf_events_describe(const struct perf_events *events, struct capture_info *info)
+{
+	describe_throttling(event_rings_throttled_ns(events->rings), info);
+	if (events->has_sampled_late)
+		capture_info_add_note(info,
+				      "A CPU came into use during the recording, and may lack the "
+				      "samples of its first %d ms.",
+				      CPU_CHECK_MS);
+	if (events->late_failures)
+		capture_info_add_note(info, "A CPU that came into use was not sampled: %s.",
+				      events->late_error.message);
 }

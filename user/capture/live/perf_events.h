@@ -1,6 +1,5 @@
 /*
- * The open perf events of a recording: those that sample, those that track mappings and tasks, and
- * the ring on each CPU to which both kinds write.
+ * The open perf events of a recording: those that sample, and those that track mappings and tasks.
  *
  * An event either watches a whole CPU or follows a task there. The first kind interrupts whatever
  * runs, so it is opened only where the target may be, and it dies when its CPU goes offline. Both
@@ -10,24 +9,15 @@
  */
 #pragma once
 
-#include "capture/live/drain.h"
 #include "capture/live/event_plan.h"
-
-enum {
-	CPU_CHECK_MS = 200
-};
-
-/* Runs on the drain's thread, to discard other processes' records unread. */
-typedef bool process_filter_fn(const void *context, pid_t pid);
+#include "capture/live/event_rings.h"
 
 /* All of it is borrowed. */
 struct perf_events_config {
 	const struct target *target;
 	const struct event_plan *plan;
-	struct drain *drain; /* is told of each ring */
-	int program_fd;	     /* the BPF program for samples, or -1 */
-	process_filter_fn *is_followed;
-	const void *filter_context;
+	int program_fd; /* the BPF program for samples, or -1 */
+	struct record_outlet outlet;
 };
 
 struct perf_events;
@@ -39,21 +29,13 @@ void perf_events_free(struct perf_events *events);
 
 void perf_events_set_sampling(struct perf_events *events, bool is_on);
 
-/* What was missed on CPUs before their events were opened. */
-struct cpu_news {
-	bool has_missed_samples, has_missed_records;
-};
+/*
+ * Queues the records in the rings, and opens events on CPUs that have come into use. It is for the
+ * drain's thread, which nothing holds up.
+ */
+void perf_events_read(struct perf_events *events);
 
-/* Opens events on the CPUs that have come into use. Cheap enough to call at every poll. */
-int perf_events_follow_cpus(struct perf_events *events, struct cpu_news *news, struct error *err);
+const struct event_rings *perf_events_rings(const struct perf_events *events);
 
-/* Queues copies of the records in the rings, under `tag`. */
-void perf_events_read(struct perf_events *events, struct drain *drain, uint32_t tag);
-
-/* The attributes by which to decode a record; for a sample, its event's index too. */
-const struct perf_event_attr *perf_events_attr(const struct perf_events *events,
-					       const struct perf_event_header *header,
-					       uint16_t *index);
-
-/* Once the drain has stopped: how long the kernel held back events that fired too often. */
-uint64_t perf_events_throttled_ns(const struct perf_events *events);
+/* Once the drain has stopped: adds the losses and notes that throttling and late CPUs call for. */
+void perf_events_describe(const struct perf_events *events, struct capture_info *info);

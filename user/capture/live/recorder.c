@@ -25,7 +25,7 @@ struct recorder {
 	struct bpf_capture *bpf; /* NULL with the stack copy */
 
 	pid_t before_exec; /* the launched process, while it is still a copy of us */
-	bool is_sampling, has_stopped;
+	bool is_sampling;
 	bool has_missed_records;
 	struct idmap described; /* since records were last missed: the pids read from /proc */
 
@@ -61,23 +61,18 @@ static void describe_if_unknown(struct recorder *recorder, struct tasks *tasks,
 	live_maps_describe(recorder->objects, pid, &recorder->descriptions);
 }
 
-/* From now on, each process is read again from /proc when it is next seen. */
-static void doubt_mappings(struct recorder *recorder)
-{
-	recorder->has_missed_records = true;
-	idmap_clear(&recorder->described);
-}
-
+/* With a count of 0, some CPU went untracked for a moment, and nothing overflowed. */
 static void note_lost_records(struct recorder *recorder, uint64_t count)
 {
-	if (recorder->bpf)
+	if (!recorder->bpf)
+		capture_info_add_loss(&recorder->info, "the ring buffer was full", count);
+	else if (count)
 		capture_info_add_note(&recorder->info,
 				      "Mappings changed faster than they could be followed, and "
 				      "were read again from /proc; names around those moments may "
 				      "be missing.");
-	else
-		capture_info_add_loss(&recorder->info, "the ring buffer was full", count);
-	doubt_mappings(recorder);
+	recorder->has_missed_records = true;
+	idmap_clear(&recorder->described);
 }
 
 /* NULL for a record that makes no event. */
@@ -85,7 +80,8 @@ static const struct event *decode_perf_record(struct recorder *recorder,
 					      const struct perf_event_header *header)
 {
 	uint16_t index = 0;
-	const struct perf_event_attr *attr = perf_events_attr(recorder->events, header, &index);
+	const struct perf_event_attr *attr =
+		event_rings_attr(perf_events_rings(recorder->events), header, &index);
 	struct perf_record *record = &recorder->record;
 
 	switch (perf_record_decode(arch_host(), attr, header, record)) {
@@ -179,11 +175,11 @@ struct capture_source *recorder_source(struct recorder *recorder)
 	return &recorder->source;
 }
 
-static void read_rings(void *context, struct drain *drain)
+static void read_rings(void *context, UNUSED struct drain *drain)
 {
 	struct recorder *recorder = context;
 
-	perf_events_read(recorder->events, drain, TAG_PERF_RECORD);
+	perf_events_read(recorder->events);
 	if (recorder->bpf)
 		bpf_capture_read(recorder->bpf);
 }
@@ -270,9 +266,7 @@ static int open_events(struct recorder *recorder, struct error *err)
 		.target = &recorder->target,
 		.plan = &recorder->plan,
 		.program_fd = programs ? bpf_programs_handles(programs)->sample_program : -1,
-		.drain = recorder->drain,
-		.is_followed = is_followed,
-		.filter_context = recorder,
+		.outlet = { recorder->drain, TAG_PERF_RECORD, is_followed, recorder },
 	};
 	if (perf_events_open(&events_config, &recorder->events, err) < 0)
 		return -1;
@@ -353,50 +347,12 @@ static void update_duration(struct recorder *recorder)
 		recorder->info.duration_ns = clock_now_ns() - recorder->info.start_ns;
 }
 
-static void follow_cpus(struct recorder *recorder)
-{
-	struct cpu_news news;
-	struct error err;
-
-	if (perf_events_follow_cpus(recorder->events, &news, &err) < 0)
-		capture_info_add_note(&recorder->info,
-				      "A CPU that came into use could not be sampled: %s.",
-				      err.message);
-	if (news.has_missed_samples)
-		capture_info_add_note(&recorder->info,
-				      "A CPU came into use during the recording, and may lack the "
-				      "samples of its first %d ms.",
-				      CPU_CHECK_MS);
-	if (news.has_missed_records)
-		doubt_mappings(recorder);
-}
-
 void recorder_poll(struct recorder *recorder)
 {
 	update_duration(recorder);
-	if (!recorder->has_stopped)
-		follow_cpus(recorder);
 	recorder->source.horizon_ns = drain_collect(recorder->drain);
 	if (recorder->bpf)
 		bpf_capture_count_losses(recorder->bpf);
-}
-
-static void note_throttling(struct recorder *recorder)
-{
-	uint64_t throttled_ns = perf_events_throttled_ns(recorder->events);
-	const struct event_info *event = &recorder->info.events[0];
-	double rate_hz = (double)event->frequency_hz;
-
-	if (!throttled_ns)
-		return;
-	if (!rate_hz && event->flags & EVENT_COUNTS_NS)
-		rate_hz = (double)NS_PER_SECOND / (double)event->period;
-	capture_info_add_loss(&recorder->info, "the kernel throttled sampling",
-			      (uint64_t)(rate_hz * (double)throttled_ns / NS_PER_SECOND));
-	capture_info_add_note(&recorder->info,
-			      "The kernel paused sampling for %.3f s, as it came too often; "
-			      "lower the rate.",
-			      (double)throttled_ns / NS_PER_SECOND);
 }
 
 void recorder_stop(struct recorder *recorder)
@@ -406,13 +362,12 @@ void recorder_stop(struct recorder *recorder)
 		bpf_capture_stop(recorder->bpf);
 	update_duration(recorder);
 	recorder->is_sampling = false;
-	recorder->has_stopped = true;
 
 	drain_stop(recorder->drain);
 	recorder_poll(recorder);
 	if (recorder->bpf)
 		bpf_capture_finish(recorder->bpf);
-	note_throttling(recorder);
+	perf_events_describe(recorder->events, &recorder->info);
 }
 
 struct capture_info *recorder_info(struct recorder *recorder)
