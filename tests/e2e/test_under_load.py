@@ -1,7 +1,13 @@
 """Under load, every sample is kept or counted: together they come to the target's CPU time."""
 
+import contextlib
+import ctypes
+import os
+import shutil
+import subprocess
+
 import pytest
-from harness import WORKLOADS, percent_with, read_line
+from harness import WORKLOADS, parse_folded, percent_with, read_line, wait_until
 
 # Runs a command, and writes down the CPU time that it used with its descendants.
 METER = r"""
@@ -81,3 +87,66 @@ def test_samples_that_find_no_room_are_counted(bpfprof):
     report, share = record_metered(bpfprof, 4000, bpfprof.build("split"), 2, wrapper=wrapper)
     assert report["lost"] > 1000
     assert share == pytest.approx(1, abs=0.02)
+
+
+def peak_megabytes(bpfprof, *args):
+    bpfprof.execute("time", "-f", "%M", "-o", "peak", bpfprof.program(), "-q", *args)
+    return int((bpfprof.dir / "peak").read_text()) / 1024
+
+
+def test_a_flood_of_stack_copies_ends_once_the_rules_are_published(bpfprof):
+    """Each copy is megabytes long, so the next arrives before the reader is done with it."""
+    target = bpfprof.spawn("bash", "-c", "f() { if [ $1 -gt 0 ]; then f $(($1-1)); "
+                           "else echo ready; while :; do :; done; fi; }; f 4000")
+    assert read_line(target.stdout) == "ready\n"
+    assert peak_megabytes(bpfprof, "--per-task", "-p", target.pid, "-d", 3) < 200
+    report = bpfprof.json("--time", "2-")
+    assert report["unwound_in_kernel"] >= 0.99 * report["samples"] > 0
+
+
+def test_more_libraries_than_bpf_has_ranges_for(bpfprof):
+    """It calls each of 200 for a moment, and then stays in the last."""
+    library = bpfprof.build("spin", "void spin(long n) { while (n--) asm volatile(\"\"); }",
+                            ["-shared", "-fPIC"])
+    for i in range(200):
+        shutil.copy(library, bpfprof.dir / f"{i}.so")
+    bpfprof.run("-q", "-F", 4000, "--", bpfprof.build("many", r"""
+        #include <dlfcn.h>
+        #include <stdio.h>
+        #include <time.h>
+        int main(void) {
+            for (int i = 0; i < 200; i++) {
+                char path[32];
+                sprintf(path, "./%d.so", i);
+                void (*spin)(long) = dlsym(dlopen(path, RTLD_NOW), "spin");
+                for (clock_t end = clock() + (i < 199 ? 2000 : 1500000); clock() < end;)
+                    spin(100000);
+            }
+        }"""))
+    report = bpfprof.json("--object", "199.so")
+    assert report["unwound_in_kernel"] >= 0.9 * report["samples"] > 1000
+
+
+@contextlib.contextmanager
+def main_thread_stopped(pid):
+    """A signal would stop the other threads too."""
+    seize, interrupt, detach = 0x4206, 0x4207, 17
+    ptrace = ctypes.CDLL(None).ptrace
+    assert ptrace(seize, pid, None, None) == 0 and ptrace(interrupt, pid, None, None) == 0
+    os.waitpid(pid, 0)
+    try:
+        yield
+    finally:
+        ptrace(detach, pid, None, None)
+
+
+def test_a_program_that_is_deleted_while_the_engine_is_busy_is_named(bpfprof):
+    program = bpfprof.build("split")
+    recorder = bpfprof.start_recording(
+        "--format", "folded", "--", "sh", "-c",
+        f"read go; {program} 0.3; rm {program}; touch gone; read end", stdin=subprocess.PIPE)
+    with main_thread_stopped(recorder.pid):
+        print("go", file=recorder.stdin, flush=True)
+        wait_until((bpfprof.dir / "gone").exists)
+    out, _ = recorder.communicate("end\n")
+    assert percent_with(parse_folded(out), ";main;sixty;leaf") > 40

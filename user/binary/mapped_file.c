@@ -190,9 +190,10 @@ struct elf_file *mapped_file_open(const struct live_file *mapping, const char *p
 
 	/* The path may now lead to another subvolume, and there to a file that passes for ours. */
 	bool is_over =
-		may_be_ambiguous(mapping)
-			? consider_mapped_files(&hunt, process) || consider_path(&hunt, access)
-			: consider_path(&hunt, access) || consider_mapped_files(&hunt, process);
+		(mapping->link && consider_link(&hunt, AT_FDCWD, mapping->link)) ||
+		(may_be_ambiguous(mapping)
+			 ? consider_mapped_files(&hunt, process) || consider_path(&hunt, access)
+			 : consider_path(&hunt, access) || consider_mapped_files(&hunt, process));
 	if (!is_over && process)
 		consider_open_files(&hunt, process);
 	*is_final = hunt.is_final;

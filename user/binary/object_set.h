@@ -38,6 +38,7 @@ struct live_file {
 	pid_t pid, tid; /* tid is one of its threads, in case the main one has exited */
 	uint64_t start, end;
 	const char *path;	  /* "[vdso]" too; may end in " (deleted)" */
+	const char *link;	  /* in /proc, to what was mapped there soon afterwards; or NULL */
 	struct build_id build_id; /* either this or the inode identifies the file */
 	dev_t device;
 	uint64_t inode;

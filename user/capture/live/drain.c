@@ -5,13 +5,14 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/resource.h>
 
 #include "base/array.h"
 #include "base/clock.h"
 
 enum {
 	TICK_MS = 20,
-	MAX_QUEUED_BYTES = 128 << 20, /* past this the rings are left to fill, and count the loss */
+	MAX_QUEUED_BYTES = 64 << 20, /* past this the rings are left to fill, and count the loss */
 };
 
 struct drain_batch {
@@ -91,6 +92,11 @@ void drain_add(struct drain *drain, const struct order_item *item, size_t size)
 	drain->reading.bytes += size;
 }
 
+const struct order_item *drain_items_read(const struct drain *drain)
+{
+	return drain->reading.items;
+}
+
 /* Returns whether to go on. */
 static bool pass_on(struct drain *drain, uint64_t whole_until_ns)
 {
@@ -122,6 +128,9 @@ static void *run(void *argument)
 	struct epoll_event woken[16];
 	uint64_t began_ns;
 
+	/* The rings are small, and a deleted program is lost with its process. A user is refused.
+	 */
+	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	do {
 		epoll_wait(drain->epoll_fd, woken, ARRAY_SIZE(woken), TICK_MS);
 		began_ns = clock_now_ns();

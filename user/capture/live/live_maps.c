@@ -4,13 +4,12 @@
 
 #include "base/array.h"
 #include "base/file.h"
-#include "base/text.h"
+#include "capture/runtime/runtime.h"
 #include "process/maps_parser.h"
 #include "process/procfs.h"
 
-#define MEMFD "/memfd:"
-
-void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, struct event *event)
+void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, const char *link,
+		      struct event *event)
 {
 	struct mapping *mapping = &event->mapping;
 	struct live_file file = {
@@ -19,6 +18,7 @@ void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, 
 		.start = mmap->start,
 		.end = mmap->start + mmap->size,
 		.path = mmap->path,
+		.link = link,
 		.build_id = mmap->build_id,
 		.device = makedev(mmap->major, mmap->minor),
 		.inode = mmap->inode,
@@ -27,17 +27,16 @@ void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, 
 
 	event->kind = EVENT_MAP;
 	*mapping = (struct mapping){ file.start, file.end, mmap->file_offset, NULL };
-	if (perf_path_is_anonymous(file.path)) {
+	if (perf_path_is_anonymous(file.path))
 		mapping->object = object_set_live_moved_text(objects, &file, &mapping->file_offset);
-	} else {
-		struct object *object = object_set_live_file(objects, &file);
+	else
+		mapping->object = object_set_live_file(objects, &file);
 
-		/* A runtime that maps its code twice, to write and run it, keeps it in a memfd. */
-		if (!object_info(object)->is_missing || !text_starts_with(file.path, MEMFD))
-			mapping->object = object;
-	}
-	if (!mapping->object) {
-		mapping->object = object_set_live_jit(objects, file.pid, file.tid);
+	struct runtime_clue clue = { file.path,
+				     mapping->object && !object_info(mapping->object)->is_missing };
+	const struct runtime *runtime = runtime_of(&clue);
+	if (runtime) {
+		mapping->object = runtime->live_object(objects, file.pid, file.tid);
 		mapping->file_offset = mapping->start;
 	}
 }
@@ -61,7 +60,7 @@ static void describe_mappings(struct object_set *objects, struct task_id task, c
 			.minor = line.minor,
 			.inode = line.inode,
 		};
-		live_maps_follow(objects, &mmap, &event);
+		live_maps_follow(objects, &mmap, NULL, &event);
 		arrput(*events, event);
 	}
 }

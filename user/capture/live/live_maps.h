@@ -10,6 +10,9 @@
  */
 void live_maps_describe(struct object_set *objects, pid_t pid, struct event **events);
 
-/* Makes `event`, whose task and time are set, the EVENT_MAP for an executable mapping. */
-void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap,
+/*
+ * Makes `event`, whose task and time are set, the EVENT_MAP for an executable mapping. `link` is as
+ * in struct live_file.
+ */
+void live_maps_follow(struct object_set *objects, const struct perf_mmap *mmap, const char *link,
 		      struct event *event);

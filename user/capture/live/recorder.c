@@ -5,6 +5,7 @@
 #include "base/idmap.h"
 #include "capture/live/bpf_capture.h"
 #include "capture/live/bpf_rings.h"
+#include "capture/live/caught_files.h"
 #include "capture/live/event_plan.h"
 #include "capture/live/host_facts.h"
 #include "capture/live/live_maps.h"
@@ -23,6 +24,7 @@ struct recorder {
 	struct perf_events *events;
 	struct mapping_watch *watch;
 	struct bpf_capture *bpf; /* NULL with the stack copy */
+	struct caught_files *caught;
 
 	pid_t before_exec; /* the launched process, while it is still a copy of us */
 	bool is_sampling;
@@ -83,12 +85,14 @@ static const struct event *decode_perf_record(struct recorder *recorder,
 	const struct perf_event_attr *attr =
 		event_rings_attr(perf_events_rings(recorder->events), header, &index);
 	struct perf_record *record = &recorder->record;
+	AUTO_FD int caught_fd = caught_files_take(recorder->caught, header);
+	AUTO_FREE char *link = caught_fd < 0 ? NULL : xasprintf("/proc/self/fd/%d", caught_fd);
 
 	switch (perf_record_decode(arch_host(), attr, header, record)) {
 	case RECORD_MMAP:
 		if (!record->mmap.is_executable || record->mmap.is_kernel)
 			return NULL;
-		live_maps_follow(recorder->objects, &record->mmap, &record->event);
+		live_maps_follow(recorder->objects, &record->mmap, link, &record->event);
 		return &record->event;
 	case RECORD_EVENT:
 		if (record->event.kind == EVENT_SAMPLE)
@@ -175,11 +179,13 @@ struct capture_source *recorder_source(struct recorder *recorder)
 	return &recorder->source;
 }
 
-static void read_rings(void *context, UNUSED struct drain *drain)
+static void read_rings(void *context, struct drain *drain)
 {
 	struct recorder *recorder = context;
 
 	perf_events_read(recorder->events);
+	caught_files_add(recorder->caught, perf_events_rings(recorder->events),
+			 drain_items_read(drain));
 	if (recorder->bpf)
 		bpf_capture_read(recorder->bpf);
 }
@@ -298,6 +304,7 @@ int recorder_open(const struct record_config *config, struct object_set *objects
 
 	recorder->objects = objects;
 	recorder->watch = mapping_watch_new(objects);
+	recorder->caught = caught_files_new();
 	recorder->source = (struct capture_source){ &operations, .kernel = KERNEL_RUNNING };
 	recorder->before_exec = config->launched_pid ?: -1;
 	if (target_resolve(config, &recorder->target, err) < 0 ||
@@ -318,6 +325,7 @@ void recorder_free(struct recorder *recorder)
 	perf_events_free(recorder->events);
 	bpf_capture_free(recorder->bpf);
 	mapping_watch_free(recorder->watch);
+	caught_files_free(recorder->caught);
 	arrfree(recorder->descriptions);
 	target_clear(&recorder->target);
 	capture_info_clear(&recorder->info);

@@ -5,6 +5,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "capture/runtime/runtime.h"
 
 enum {
 	MAX_FILES_NAMED = 5,
@@ -136,14 +137,17 @@ static struct object *file_of(struct recorded_maps *maps, const struct perf_mmap
 static void place_user_code(struct recorded_maps *maps, const struct perf_mmap *mmap, pid_t pid,
 			    struct mapping *mapping)
 {
-	if (perf_path_is_anonymous(mmap->path)) {
+	mapping->object = perf_path_is_anonymous(mmap->path) ? NULL : file_of(maps, mmap);
+	/* Old kernels give the vDSO its address for an offset. */
+	mapping->file_offset = mmap->path[0] == '/' ? mmap->file_offset : 0;
+
+	struct runtime_clue clue = { mmap->path,
+				     mapping->object && !object_info(mapping->object)->is_missing };
+	const struct runtime *runtime = runtime_of(&clue);
+	if (runtime) {
 		object_set_note_foreign(maps->objects, maps->origin != ORIGIN_HERE);
-		mapping->object = object_set_recorded_jit(maps->objects, pid);
+		mapping->object = runtime->recorded_object(maps->objects, pid);
 		mapping->file_offset = mapping->start;
-	} else {
-		mapping->object = file_of(maps, mmap);
-		/* Old kernels give the vDSO its address for an offset. */
-		mapping->file_offset = mmap->path[0] == '/' ? mmap->file_offset : 0;
 	}
 }
 
