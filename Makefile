@@ -18,7 +18,8 @@ BPF_COMPILE := -target bpf -mcpu=v3 -D__TARGET_ARCH_x86 -O2 -g -iquote . -Wall -
 
 SOURCES     := $(wildcard user/*/*.c user/*/*/*.c)
 BPF_SOURCES := $(wildcard bpf/*.bpf.c)
-GENERATED   := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
+SKELETONS   := $(BPF_SOURCES:bpf/%.bpf.c=$(BUILD)/gen/%.skel.h)
+GENERATED   := $(SKELETONS)
 
 all: $(BUILD)/bpfprof
 
@@ -40,7 +41,7 @@ $(BUILD)/bpf/%.bpf.o: bpf/%.bpf.c
 	$(CLANG) $(BPF_COMPILE) -MMD -MP -c $< -o $@
 
 # Linking drops the DWARF and keeps the BTF.
-$(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
+$(SKELETONS): $(BUILD)/gen/%.skel.h: $(BUILD)/bpf/%.bpf.o
 	@mkdir -p $(@D)
 	$(BPFTOOL) gen object $(<:.bpf.o=.linked.o) $<
 	$(BPFTOOL) gen skeleton $(<:.bpf.o=.linked.o) name $*_bpf >$@

@@ -9,7 +9,7 @@ LINT_TYPED    = $(filter-out tests/%,$(LINT_PYTHON))
 LINT_SHELL    = $(shell grep -lE '^\#!/.*(/|env )(ba)?sh$$' $(FILES)) $(filter %.bash,$(FILES))
 
 # Other rule files may add targets to this list.
-LINT_CHECKS += lint-format lint-layers lint-python lint-types lint-shell
+LINT_CHECKS += lint-format lint-layers lint-architecture lint-tags lint-python lint-types lint-shell
 
 lint:
 	@tools/packages install build lint
@@ -20,6 +20,12 @@ lint-format:
 
 lint-layers:
 	@tools/check-layers
+
+lint-architecture:
+	@tools/check-architecture
+
+lint-tags:
+	@tools/check-tags
 
 lint-python:
 	@$(if $(LINT_PYTHON),$(PYTHON) -m flake8 $(LINT_PYTHON))
@@ -41,4 +47,4 @@ lint-tidy/%: TIDY_FLAGS = $(COMPILE) --no-system-header-prefix=bpf/libbpf.h
 lint-tidy/%.bpf.c: TIDY_FLAGS = $(BPF_COMPILE)
 lint-tidy/tests/workloads/% lint-tidy/tests/cases/%: TIDY_FLAGS = -w
 
-.PHONY: lint lint-format lint-layers lint-python lint-types lint-shell
+.PHONY: lint $(LINT_CHECKS)

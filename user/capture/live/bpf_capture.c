@@ -3,9 +3,9 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "capture/live/bpf_rings.h"
+#include "capture/live/code_feed.h"
 #include "capture/live/publisher.h"
 #include "capture/live/sleepers.h"
-#include "capture/x86_emulator/code_feed.h"
 
 struct bpf_capture {
 	struct bpf_capture_config config;

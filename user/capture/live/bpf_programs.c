@@ -8,7 +8,7 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "capture/x86_emulator/emulator_program.h"
+#include "capture/live/code_feed.h"
 #include "process/procfs.h"
 
 #include "sample.skel.h"
@@ -139,7 +139,7 @@ static struct bpf_handles handles_of(const struct sample_bpf *skeleton)
 
 static struct sample_bpf *open_skeleton(struct bpf_programs *programs)
 {
-	struct bpf_image images[2] = { emulator_program_image() };
+	struct bpf_image images[2] = { code_feed_emulator_image() };
 
 	images[1].bytes = sample_bpf__elf_bytes(&images[1].size);
 	programs->btf_fd = btf_subset_make(images, ARRAY_SIZE(images));

@@ -1,4 +1,4 @@
-#include "capture/x86_emulator/code_feed.h"
+#include "capture/live/code_feed.h"
 
 #include <inttypes.h>
 
@@ -54,6 +54,11 @@ static void load_program(struct code_feed *feed)
 	if (code_library_open(feed->sampler, capacity, most, &feed->library, &feed->load_error) ==
 	    0)
 		feed->table = code_library_table(feed->library);
+}
+
+struct bpf_image code_feed_emulator_image(void)
+{
+	return emulator_program_image();
 }
 
 struct code_feed *code_feed_new(const struct bpf_handles *sampler, uint32_t interval)

@@ -4,14 +4,14 @@
 #include <bpf/libbpf.h>
 #include <sys/mman.h>
 
-#include "emulate.skel.h"
+#include "x86_emulate.skel.h"
 
 enum {
 	OPS_PER_FILE = 16 /* a table has room for so many fewer files than operations */
 };
 
 struct emulator_program {
-	struct emulate_bpf *skeleton;
+	struct x86_emulate_bpf *skeleton;
 	struct op_memory memory;
 };
 
@@ -28,7 +28,8 @@ static void *share(const struct bpf_map *map)
 	return memory == MAP_FAILED ? NULL : memory;
 }
 
-static int load(struct emulate_bpf *skeleton, const struct bpf_handles *sampler, uint32_t capacity)
+static int load(struct x86_emulate_bpf *skeleton, const struct bpf_handles *sampler,
+		uint32_t capacity)
 {
 	if (bpf_map__reuse_fd(skeleton->maps.exchanges, sampler->exchanges) < 0)
 		return -1;
@@ -40,14 +41,14 @@ static int load(struct emulate_bpf *skeleton, const struct bpf_handles *sampler,
 	bpf_map__set_max_entries(skeleton->maps.code_slots, capacity);
 	bpf_map__set_max_entries(skeleton->maps.emulators,
 				 bpf_map__max_entries(skeleton->maps.exchanges));
-	return emulate_bpf__load(skeleton);
+	return x86_emulate_bpf__load(skeleton);
 }
 
 struct bpf_image emulator_program_image(void)
 {
 	struct bpf_image image;
 
-	image.bytes = emulate_bpf__elf_bytes(&image.size);
+	image.bytes = x86_emulate_bpf__elf_bytes(&image.size);
 	return image;
 }
 
@@ -56,7 +57,7 @@ int emulator_program_load(const struct bpf_handles *sampler, uint32_t capacity,
 {
 	AUTO(emulator_program) *program = NEW(struct emulator_program);
 	LIBBPF_OPTS(bpf_object_open_opts, options, .btf_custom_path = sampler->btf_path);
-	struct emulate_bpf *skeleton = program->skeleton = emulate_bpf__open_opts(&options);
+	struct x86_emulate_bpf *skeleton = program->skeleton = x86_emulate_bpf__open_opts(&options);
 
 	if (!skeleton || load(skeleton, sampler, capacity) < 0)
 		return error_from_errno(err,
@@ -88,7 +89,7 @@ void emulator_program_free(struct emulator_program *program)
 		munmap(program->memory.ops, bytes_of(program->skeleton->maps.code_ops));
 	if (program->memory.slots)
 		munmap(program->memory.slots, bytes_of(program->skeleton->maps.code_slots));
-	emulate_bpf__destroy(program->skeleton);
+	x86_emulate_bpf__destroy(program->skeleton);
 	free(program);
 }
 

@@ -1,12 +1,19 @@
 /*
  * Keeps the branch emulator supplied with translated code, by following up where samples fell and
  * where traces ran out. Unless all samples are traced, the emulator is loaded once it is needed.
+ *
+ * This is all that the recorder knows of the emulator. It is implemented in the folder of the
+ * architecture that is emulated.
  */
 #pragma once
 
 #include "capture/live/bpf_programs.h"
+#include "capture/live/btf_subset.h"
 
 struct code_feed;
+
+/* The emulator's BPF object, whose kernel types are looked up together with the sampler's. */
+struct bpf_image code_feed_emulator_image(void);
 
 /* One sample in `interval` is traced. `sampler` is borrowed. */
 struct code_feed *code_feed_new(const struct bpf_handles *sampler, uint32_t interval);
