@@ -58,8 +58,9 @@ def test_what_is_not_a_file_is_refused(bpfprof, path, cause):
     assert cause in bpfprof.run("-i", path, status=1).stderr
 
 
-def test_a_file_of_version_1_opens_whole(bpfprof):
-    saved = ROOT / "tests/e2e/data/version-1.profile"
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_file_of_each_version_opens_whole(bpfprof, version):
+    saved = ROOT / f"tests/e2e/data/version-{version}.profile"
     stacks = parse_folded(saved.with_suffix(".folded").read_text())
     assert bpfprof.folded("-i", saved) == stacks
     assert bpfprof.json("-i", saved)["complete_stacks"] == stacks.total()

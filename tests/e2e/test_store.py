@@ -5,6 +5,7 @@ import os
 import re
 import shutil
 import signal
+import struct
 from pathlib import Path
 
 import pytest
@@ -160,6 +161,49 @@ def test_memory_does_not_grow_with_time(bpfprof, spin):
     # The 90,000 samples in between take 5 MB, and their branch records several times as much.
     early = heap_kib_after(1)
     assert heap_kib_after(10) - early < 4096
+
+
+def segments_in(path):
+    """Counts the sections that divide a file, as docs/file-format.md lays it out."""
+    data, offset, count = path.read_bytes(), 24, 1
+    while offset + 16 <= len(data):
+        tag, _, _, size = struct.unpack_from("<4sIII", data, offset)
+        count += tag == b"NEXT"
+        offset += 16 + size + 8
+    return count
+
+
+def test_a_recording_of_several_segments_reads_as_one(bpfprof):
+    report = bpfprof.json("-F", 4000, "--", bpfprof.build("maze"), 3)
+    assert segments_in(bpfprof.dir / "bpfprof.data") >= 3
+    assert report["samples"] == pytest.approx(12000, rel=0.15)
+    assert bpfprof.json() == report
+
+    info = bpfprof.run("--info").stdout
+    assert info.count("command ") == 1 and info.count("to the command's end") == 1
+    halves = (f"0-{report['duration_ns'] / 2e9}", f"{report['duration_ns'] / 2e9}-100000")
+    counts = [bpfprof.json("--time", half)["samples"] for half in halves]
+    assert sum(counts) == report["samples"] and min(counts) > report["samples"] / 10
+
+
+def test_memory_levels_off_however_varied_the_stacks_are(bpfprof):
+    target = bpfprof.spawn(bpfprof.build("maze"), 1000)
+    recorder = bpfprof.start_recording("-F", 4000, "-p", target.pid)
+    partial = bpfprof.dir / "bpfprof.data.partial"
+
+    def peak_kib_after(segments):
+        wait_until(lambda: segments_in(partial) > segments)
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[1])
+
+    # The six segments in between hold 72 MiB of stacks.
+    early = peak_kib_after(3)
+    assert peak_kib_after(9) - early < 24 * 1024
+
+    recorder.kill()
+    recorder.wait()
+    report = bpfprof.json("-i", partial)
+    assert report["samples"] > 9 * 1500, "a segment holds 1.5 million nodes, of 1,000 a stack"
+    assert {row["function"] for row in report["rows"]} >= {"left", "right"}
 
 
 def test_the_code_of_ten_thousand_small_hot_functions_is_saved(bpfprof):

@@ -20,10 +20,13 @@
 
 #define MAX_WAIT_NS (100 * NS_PER_MS)
 
-enum {
-	/* What bounds our memory. A larger segment would name the same addresses less often. */
-	MAX_SEGMENT_BYTES = 12 << 20
-};
+/* The live view closes a short segment at each refresh, and this is for when it is paused. */
+#define MAX_RECENT_NS (1500 * NS_PER_MS)
+
+/* What bounds our memory. Larger segments would name the same addresses less often. */
+#ifndef MAX_SEGMENT_BYTES
+#define MAX_SEGMENT_BYTES (12 << 20)
+#endif
 
 struct session {
 	const struct options *options;
@@ -41,6 +44,7 @@ struct session {
 
 	/* With --tui, the same samples also fill short segments, which the window shows. */
 	struct segment *recent;
+	uint64_t recent_from_ns;
 	struct window *window;
 
 	struct stop_signals signals;
@@ -179,20 +183,21 @@ static void close_recent(struct session *session)
 {
 	window_add(session->window,
 		   segment_close(session->recent, recorder_info(session->recorder)));
+	session->recent_from_ns = clock_now_ns();
 }
 
 static void save_progress(struct session *session)
 {
 	const struct capture_info *info = recorder_info(session->recorder);
 
-	if (segment_is_full(session->segment))
+	if (segment_is_full(session->segment)) {
 		store_add(session->store, segment_close(session->segment, info));
+		memory_trim();
+	}
 	if (store_wait_ms(session->store) > 0)
 		return;
 	segment_describe(session->segment, info);
 	store_flush(session->store, segment_profile(session->segment));
-	if (session->recent)
-		close_recent(session);
 }
 
 static void announce(const struct options *options)
@@ -262,6 +267,8 @@ bool session_step(struct session *session, int wake_fd)
 	take_samples(session);
 	close_unowned_objects(session);
 	save_progress(session);
+	if (session->recent && clock_now_ns() - session->recent_from_ns > MAX_RECENT_NS)
+		close_recent(session);
 	if (session->is_sampling)
 		progress_update(&session->progress, clock_now_ns() - session->sample_from_ns,
 				segment_total_samples(session->segment));
