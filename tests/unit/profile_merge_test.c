@@ -120,6 +120,30 @@ static void a_sum_that_overflows_is_refused(UNUSED void **state)
 	assert_int_equal(merge_end(&both, &err), -1);
 }
 
+static struct profile *profile_with_variable(const char *declared_at)
+{
+	struct profile *profile = made_profile(1, 0);
+	struct access access = { .type = NO_ID,
+				 .bare_variable = profile_add_string(profile, "count") };
+
+	access.declared_at = profile_add_string(profile, declared_at);
+	arrclear(profile->accesses);
+	arrput(profile->accesses, access);
+	profile_name_variables(profile);
+	return profile;
+}
+
+static void variables_of_one_name_stay_apart_though_no_part_has_both(UNUSED void **state)
+{
+	AUTO(profile) *into = profile_with_variable("a.c:1");
+	AUTO(profile) *from = profile_with_variable("b.c:2");
+
+	assert_string_equal(profile_string(into, into->accesses[0].variable), "count");
+	merge(into, from);
+	assert_string_equal(profile_string(into, into->accesses[0].variable), "count [a.c:1]");
+	assert_string_equal(profile_string(into, into->accesses[1].variable), "count [b.c:2]");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -128,6 +152,7 @@ int main(void)
 		cmocka_unit_test(another_build_at_the_same_path_stays_apart),
 		cmocka_unit_test(an_edited_source_file_loses_its_hashes),
 		cmocka_unit_test(a_sum_that_overflows_is_refused),
+		cmocka_unit_test(variables_of_one_name_stay_apart_though_no_part_has_both),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -192,6 +192,7 @@ void merge_add_segment(struct merge *merge, const struct profile *from)
 int merge_end(const struct merge *merge, struct error *err)
 {
 	profile_sort_code(merge->into);
+	profile_name_variables(merge->into);
 	profile_drop_index(merge->into);
 
 	/* Checking takes memory of its own, and views come next. Neither should pile on the parts.

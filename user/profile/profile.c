@@ -1,7 +1,13 @@
 #include "profile/profile.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "profile/schema.h"
+
+enum {
+	MAX_PLACED_NAME = 1024 /* bytes, or a small file could make each access cost many pages */
+};
 
 /* Rows may be appended behind the index's back; it catches up when it is next asked. */
 struct profile_index {
@@ -281,6 +287,38 @@ void profile_add_note(struct profile *profile, const char *text)
 	struct fact note = { .value = profile_add_string(profile, text) };
 
 	arrput(profile->facts, note);
+}
+
+static uint32_t placed_name(struct profile *profile, const struct access *access)
+{
+	char text[MAX_PLACED_NAME];
+
+	snprintf(text, sizeof(text), "%s [%s]", profile_string(profile, access->bare_variable),
+		 profile_string(profile, access->declared_at));
+	return profile_add_string(profile, text);
+}
+
+void profile_name_variables(struct profile *profile)
+{
+	AUTO_IDMAP struct idmap first_place = { 0 }, is_shared = { 0 };
+
+	array_for_each(access, profile->accesses) {
+		uint32_t *place = idmap_slot(&first_place, access->bare_variable);
+
+		if (*place == NO_ID)
+			*place = access->declared_at;
+		else if (*place != access->declared_at)
+			*idmap_slot(&is_shared, access->bare_variable) = true;
+	}
+	array_for_each(access, profile->accesses) {
+		bool needs_place = access->declared_at &&
+				   idmap_get(&is_shared, access->bare_variable) != NO_ID;
+
+		if (access->bare_variable)
+			access->variable =
+				needs_place ? placed_name(profile, access) : access->bare_variable;
+	}
+	profile_drop_index(profile);
 }
 
 bool profile_has_folded(const struct profile *profile)

@@ -150,8 +150,9 @@ struct access {
 	uint32_t type;	      /* data_types, or none */
 	uint32_t offset;      /* within the type */
 	uint32_t field;	      /* strings: "stats.balance" */
-	uint32_t variable;    /* strings: a global, static or thread-local */
-	uint8_t region;	      /* enum memory_region */
+	uint32_t variable;    /* strings: a global, static or thread-local, as views name it */
+	uint32_t bare_variable, declared_at; /* strings: see profile_name_variables() */
+	uint8_t region;			     /* enum memory_region */
 	uint8_t is_store;
 	uint8_t outcome; /* enum data_outcome */
 };
@@ -235,6 +236,12 @@ void profile_drop_index(struct profile *profile);
 
 /* Adds what a reader of any report should be told. */
 void profile_add_note(struct profile *profile, const char *text);
+
+/*
+ * Sets the variable of each access that has a bare one: to that name, followed by where it was
+ * declared if another in the profile has the same name.
+ */
+void profile_name_variables(struct profile *profile);
 
 /* Whether any of it came from folded text, which has no addresses and no times. */
 bool profile_has_folded(const struct profile *profile);

@@ -171,6 +171,8 @@ static const struct field_schema accesses[] = {
 	FIELD(region, KEY, BELOW(REGION_COUNT)),
 	FIELD(is_store, KEY, BOOLEAN),
 	FIELD(outcome, KEY, BELOW(DATA_OUTCOME_COUNT)),
+	FIELD(bare_variable, STRING, KEY),
+	FIELD(declared_at, STRING, KEY),
 };
 #undef ROW
 

@@ -153,7 +153,7 @@ void access_log_resolve(struct access_log *log)
 {
 	for (uint32_t row = 0; row < arrlenu(log->is_answered); row++)
 		answer_once(log, row);
-	access_maker_finish(log->maker);
+	profile_name_variables(log->profile);
 }
 
 /* For each object, whether its debug information has been read. To be freed. */
@@ -222,6 +222,6 @@ void access_fetch(struct profile *profile, const struct object_search *search)
 	array_for_each(sample, profile->samples)
 		if (is_on_cpu(profile, sample->event))
 			sample->access = fetch_row(&fetch, sample);
-	access_maker_finish(maker);
+	profile_name_variables(profile);
 	idmap_clear(&fetch.row_by_site);
 }

@@ -14,15 +14,10 @@ struct named_variable {
 	uint32_t name, declared_at; /* strings */
 };
 
-struct variable_use {
-	uint32_t access, variable;
-};
-
 struct access_maker {
 	struct profile *profile;
 	struct known_object *objects; /* by index in their set */
 	struct named_variable *variables;
-	struct variable_use *uses;
 };
 
 struct access_maker *access_maker_new(struct profile *profile)
@@ -54,7 +49,6 @@ void access_maker_free(struct access_maker *maker)
 		known_object_clear(object);
 	arrfree(maker->objects);
 	arrfree(maker->variables);
-	arrfree(maker->uses);
 	free(maker);
 }
 
@@ -90,7 +84,7 @@ static void set_type(struct access_maker *maker, const struct data_context *cont
 }
 
 static void use_variable(struct access_maker *maker, const struct data_context *context,
-			 uint64_t key, uint32_t access)
+			 uint64_t key, struct access *out)
 {
 	uint32_t *id = idmap_slot(&known_object(maker, context->object)->variable_by_key, key);
 
@@ -104,7 +98,8 @@ static void use_variable(struct access_maker *maker, const struct data_context *
 		*id = arrlenu(maker->variables);
 		arrput(maker->variables, variable);
 	}
-	arrput(maker->uses, ((struct variable_use){ access, *id }));
+	out->bare_variable = maker->variables[*id].name;
+	out->declared_at = maker->variables[*id].declared_at;
 }
 
 /* What the code says, what the data's real address says, and whose types each is in. */
@@ -126,9 +121,9 @@ static void weigh(struct access_maker *maker, const struct access_evidence *evid
 		set_type(maker, evidence->code_context, by_code->spot, access);
 
 	if (is_placed && by_address->variable)
-		use_variable(maker, evidence->data_context, by_address->variable, row);
+		use_variable(maker, evidence->data_context, by_address->variable, access);
 	else if (by_code->outcome == DATA_RESOLVED && by_code->variable)
-		use_variable(maker, evidence->code_context, by_code->variable, row);
+		use_variable(maker, evidence->code_context, by_code->variable, access);
 }
 
 static struct data_answer ask_code(struct access_maker *maker, const struct access_query *query)
@@ -182,30 +177,4 @@ void access_maker_answer(struct access_maker *maker, const struct access_query *
 					(struct strided){ query->data_addr, 0 }, answer.size);
 	weigh(maker, &evidence, row);
 	log_answer(maker->profile, &maker->profile->accesses[row], answer.addr);
-}
-
-void access_maker_finish(struct access_maker *maker)
-{
-	struct profile *profile = maker->profile;
-	AUTO_IDMAP struct idmap first_place = { 0 }, is_shared = { 0 };
-
-	array_for_each(variable, maker->variables) {
-		uint32_t *place = idmap_slot(&first_place, variable->name);
-
-		if (*place == NO_ID)
-			*place = variable->declared_at;
-		else if (*place != variable->declared_at)
-			*idmap_slot(&is_shared, variable->name) = true;
-	}
-	array_for_each(variable, maker->variables) {
-		if (idmap_get(&is_shared, variable->name) == NO_ID || !variable->declared_at)
-			continue;
-
-		AUTO_FREE char *name = xasprintf("%s [%s]", profile_string(profile, variable->name),
-						 profile_string(profile, variable->declared_at));
-		variable->name = profile_add_string(profile, name);
-	}
-	array_for_each(use, maker->uses)
-		profile->accesses[use->access].variable = maker->variables[use->variable].name;
-	profile_drop_index(profile);
 }

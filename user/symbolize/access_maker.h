@@ -36,9 +36,6 @@ struct data_finder *access_maker_finder(struct access_maker *maker, struct objec
 /* Drops what it has read from an object that is about to be closed. */
 void access_maker_forget(struct access_maker *maker, const struct object *object);
 
-/* Fills in a row of accesses. */
+/* Fills in a row of accesses. After the last, profile_name_variables() must be called. */
 void access_maker_answer(struct access_maker *maker, const struct access_query *query,
 			 uint32_t row);
-
-/* After the last answer: names the variables, adding their places where names are shared. */
-void access_maker_finish(struct access_maker *maker);
