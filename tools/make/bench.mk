@@ -11,7 +11,8 @@ LIMIT ?= 15
 
 BENCH          := $(BUILD)/bench
 BENCH_PROGRAMS := $(addprefix $(BENCH)/,measure maps_parse split deep stolen stolen-fp pingpong \
-		  mapchurn maze turnover types heavy heavy-fp server routes orders python-debug)
+		  stolen_varied stolen_varied-fp mapchurn maze turnover types heavy heavy-fp \
+		  server routes orders python-debug)
 
 bench:
 	@tools/packages install build bench >&2

@@ -1,5 +1,7 @@
 """Rows on what a profiler takes from its target."""
 
+import collections
+import functools
 import os
 import re
 import signal
@@ -8,14 +10,15 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 
-from .bench import RATE, Bench
+from . import workloads
+from .bench import Bench
 from .running import Command, Failed, figures, wait_until
-from .table import NO_PEER, Figure, Row, bound_row, microseconds, percent, ratio_row
-from .workloads import SOURCES
+from .table import NO_PEER, Figure, Row, bound_row, microseconds, percent, ratio_row, seconds
 
-STOLEN_ROUNDS = 9
+STOLEN_ROUNDS = 15
 STOLEN_SECONDS = 0.75
 PINGPONG_ROUNDS = 5
+FAST_RATE_ROUNDS = 7
 
 Figures = dict[str, float]
 
@@ -24,40 +27,74 @@ def pinned(*target: str | os.PathLike[str]) -> Command:
     return ["taskset", "-c", str(max(os.sched_getaffinity(0))), *map(str, target)]
 
 
-def stolen_runs(bench: Bench) -> dict[str, list[Figures]]:
-    """perf gets a build with frame pointers, and bpfprof one without."""
-    perf, output = bench.perfs[-1], bench.new_path(".data")
-    plain, framed = (pinned(bench.program(name), "30", str(STOLEN_SECONDS))
-                     for name in ("stolen", "stolen-fp"))
-    commands: dict[str, Command] = {
-        "alone": plain,
-        "no stacks": [*perf.record(output, *RATE), "--", *framed],
-        "perf": [*perf.record(output, *RATE, "-g"), "--", *framed],
-        "ours": [bench.bpfprof, "-q", *RATE, "--", *plain],
+def profilers(bench: Bench, hz: int) -> dict[str, Command]:
+    """What goes before a command to run it under each."""
+    perf = bench.perfs[-1].record(bench.scratch / "overhead.data", "-e", "cpu-clock", "-F", str(hz))
+    return {
+        "alone": [],
+        "no stacks": [*perf, "--"],
+        "-g": [*perf, "-g", "--"],
+        "DWARF": [*perf, "--call-graph", "dwarf", "--"],
+        "ours": [bench.bpfprof, "-q", "-e", "cpu-clock", "-F", str(hz), "--"],
     }
-    runs: dict[str, list[Figures]] = {name: [] for name in commands}
+
+
+def excess(runs: dict[str, list[Figures]], name: str, base: str,
+           of: Callable[[Figures], float]) -> float:
+    """The median of the differences within rounds, which a drifting machine leaves alone."""
+    return statistics.median(of(run) - of(other) for run, other in zip(runs[name], runs[base]))
+
+
+def stolen_runs(bench: Bench, hz: int, program: str, *args: str) -> dict[str, list[Figures]]:
+    """`perf record -g` and its base get a build with frame pointers, and the others one without."""
+    runs: dict[str, list[Figures]] = collections.defaultdict(list)
     for _ in range(STOLEN_ROUNDS):
-        for name, command in commands.items():
-            runs[name].append(figures(bench.run(command).stderr))
+        for name, profiler in profilers(bench, hz).items():
+            build = bench.program(program + ("-fp" if name in ("no stacks", "-g") else ""))
+            target = pinned(build, *args, str(STOLEN_SECONDS))
+            runs[name].append(figures(bench.run([*profiler, *target]).stderr))
     return runs
 
 
+def against_better_mode(runs: dict[str, list[Figures]], base: str,
+                        of: Callable[[Figures], float]) -> tuple[Figure, Figure]:
+    perf, mode = min((excess(runs, mode, base, of), mode) for mode in ("-g", "DWARF"))
+    return Figure(excess(runs, "ours", base, of)), Figure(perf, mode)
+
+
 def stolen(bench: Bench) -> Iterator[Row]:
-    runs = stolen_runs(bench)
+    runs = stolen_runs(bench, 4000, "stolen", "30")
+    yield ratio_row("Time added to the median sample of `stolen 30`, at 4000 Hz", microseconds,
+                    *against_better_mode(runs, "no stacks", lambda run: run["median_ns"] / 1e3), 3)
+    yield ratio_row("Its whole slowdown, timer interrupt included", percent,
+                    *against_better_mode(runs, "alone", lambda run: run["percent"]))
 
-    def above(base: str, of: Callable[[Figures], float]) -> tuple[Figure, Figure]:
-        medians = {name: statistics.median(map(of, runs[name])) for name in runs}
-        return Figure(medians["ours"] - medians[base]), Figure(medians["perf"] - medians[base])
 
-    def mean_pause_us(run: Figures) -> float:
-        return run["percent"] / 100 * STOLEN_SECONDS * 1e6 / run["pauses"]
+def stolen_varied(bench: Bench) -> Iterator[Row]:
+    """The program's own mean is over all its pauses, and the kernel's tick makes some of those."""
+    def stolen_us_per_sample(hz: int, run: Figures) -> float:
+        return run["pauses"] * run["mean_ns"] / 1e3 / (hz * STOLEN_SECONDS)
 
-    what = "Time added to {} sample of `stolen 30`, above `perf record` with no stacks"
-    yield ratio_row(what.format("the median"), microseconds,
-                    *above("no stacks", lambda run: run["median_ns"] / 1e3), 2, 3)
-    yield ratio_row(what.format("the mean"), microseconds, *above("no stacks", mean_pause_us))
-    yield ratio_row("The target's whole slowdown at 4 kHz, timer interrupt included", percent,
-                    *above("alone", lambda run: run["percent"]))
+    for hz in (999, 4000):
+        runs = stolen_runs(bench, hz, "stolen_varied")
+        yield ratio_row(
+            f"Mean time added to a sample of `stolen_varied`, at {hz} Hz", microseconds,
+            *against_better_mode(runs, "no stacks", functools.partial(stolen_us_per_sample, hz)), 2)
+
+
+def fast_rate(bench: Bench) -> Iterator[Row]:
+    used = bench.new_path()
+    for program in ("g++", "clang", "python3", "sqlite3"):
+        target = pinned(bench.measure, used, "0", *workloads.command(bench, program))
+        runs: dict[str, list[Figures]] = {"alone": [], "DWARF": [], "ours": []}
+        for _ in range(FAST_RATE_ROUNDS):
+            for name, results in runs.items():
+                bench.run([*profilers(bench, 20000)[name], *target])
+                results.append(figures(used.read_text()))
+        ours, perf = (excess(runs, name, "alone", lambda run: run["cpu_ns"] / 1e9)
+                      for name in ("ours", "DWARF"))
+        yield ratio_row(f"CPU time added to {program} at 20 kHz, timer interrupt included", seconds,
+                        Figure(ours), Figure(perf, "DWARF"), 1)
 
 
 def pingpong_round_ns(bench: Bench, profiler: Command) -> float:
@@ -76,9 +113,9 @@ def pingpong_round_ns(bench: Bench, profiler: Command) -> float:
 
 
 def pingpong(bench: Bench) -> Iterator[Row]:
-    profilers: list[Command] = [[], [bench.bpfprof, "-q"],
-                                bench.perfs[-1].record(bench.new_path(".data"), "-g")]
-    rounds = [[pingpong_round_ns(bench, profiler) for profiler in profilers]
+    contenders: list[Command] = [[], [bench.bpfprof, "-q"],
+                                 bench.perfs[-1].record(bench.new_path(".data"), "-g")]
+    rounds = [[pingpong_round_ns(bench, profiler) for profiler in contenders]
               for _ in range(PINGPONG_ROUNDS)]
     alone, ours, perf = (float(statistics.median(column)) for column in zip(*rounds))
     yield bound_row("Slowdown of `pingpong`, attached", percent, 100 * (ours / alone - 1),
@@ -87,7 +124,7 @@ def pingpong(bench: Bench) -> Iterator[Row]:
 
 def branch_trace(bench: Bench) -> Iterator[Row]:
     text = bench.output([bench.build / "emulator/emulator_cost", "1", sys.executable,
-                         SOURCES / "script.py"])
+                         workloads.SOURCES / "script.py"])
     found = re.search(r"([\d.]+) us a trace", text)
     if not found:
         raise Failed("emulator_cost gave no time")
@@ -95,4 +132,5 @@ def branch_trace(bench: Bench) -> Iterator[Row]:
                     float(found[1]), NO_PEER, most=10)
 
 
-GROUPS = {"stolen": stolen, "pingpong": pingpong, "branch-trace": branch_trace}
+GROUPS = {"stolen": stolen, "stolen-varied": stolen_varied, "20-khz": fast_rate,
+          "pingpong": pingpong, "branch-trace": branch_trace}
