@@ -37,20 +37,22 @@ struct stack_window {
 
 /* Loop state is kept here too: since Linux 6.7 a callback's own state must converge. */
 struct sampler {
-	struct step_cache steps;
-	struct handover walk;
-	struct cpu_state user;	 /* as the thread left user mode */
-	struct code_range range; /* the result of find_range() */
-	struct unwind_rule rule; /* of the frame in hand */
-	__u32 is_wait;		 /* the sample is a blocked thread's stack */
-	__u32 handovers_in_a_row;
 	__u64 salt; /* of the sample's epoch */
 	__u64 word_count;
 	__u64 random;
+	__u32 is_wait; /* the sample is a blocked thread's stack */
+	__u32 handovers_in_a_row;
+	struct unwind_rule rule; /* of the frame in hand */
+	struct handover walk;
+	struct cpu_state user;	 /* as the thread left user mode */
+	struct code_range range; /* the result of find_range() */
+	struct vma_search search;
 	struct stack_window stack;
+
+	/* The large ones come last, since an instruction reaches only 32 KiB from a pointer. */
 	struct sample_record record;
 	__u64 words[SAMPLE_WORDS];
-	struct vma_search search;
+	struct step_cache steps;
 };
 
 const volatile struct settings settings;
@@ -59,6 +61,7 @@ __u64 losses[LOSS_CAUSE_COUNT];
 /* One for each CPU, and another for its scheduler hook, which a sample can interrupt. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE); /* which alone aligns the values with cache lines */
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct sampler));
 } samplers SEC(".maps");
@@ -151,6 +154,7 @@ static __always_inline bool ring_send(void *ring, void *record, __u64 size, bool
 	is_urgent |= bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4;
 
 	__u64 flags = is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
+#pragma nounroll
 	for (int tries = 0; tries < RING_TRIES; tries++)
 		if (bpf_ringbuf_output(ring, record, size, flags) == 0)
 			return true;

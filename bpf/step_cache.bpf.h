@@ -22,7 +22,7 @@ enum {
 
 struct step_cache {
 	__u64 sets[1 << STEP_SET_BITS][STEP_WAYS]; /* newest first; 0 is STEP_UNKNOWN */
-};
+} __attribute__((aligned(64)));
 
 /* Odd numbers, shifted clear of the bits for which an entry has no room. */
 #define STEP_HASH_FACTOR (0x9e3779b97f4a7dULL << (STEP_BITS - STEP_SET_BITS))

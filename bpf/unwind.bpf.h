@@ -109,6 +109,7 @@ GLOBAL int send_stack_page(struct sampler *sampler, __u32 index)
 	if (used >= settings.ring_bytes - settings.ring_bytes / 8 || sample_is_overdue(sampler))
 		return true;
 
+#pragma nounroll
 	for (int tries = 0; tries < RING_TRIES; tries++) {
 		struct stack_page_record *page = bpf_ringbuf_reserve(ring, sizeof(*page), 0);
 
