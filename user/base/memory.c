@@ -10,8 +10,20 @@
 #include "base/array.h"
 
 enum {
-	MIN_HUGE_BYTES = 16 << 20
+	MIN_HUGE_BYTES = 16 << 20,
+	MIN_MAPPED_BYTES = 1 << 20,
+	MAX_SPARE_HEAP_BYTES = 2 << 20,
 };
+
+/*
+ * Left to itself, malloc takes ever larger blocks from its heap as large ones are freed. There they
+ * stay resident after use, are copied in order to grow, and are cleared page by page by calloc().
+ */
+void memory_tune(void)
+{
+	mallopt(M_MMAP_THRESHOLD, MIN_MAPPED_BYTES);
+	mallopt(M_TRIM_THRESHOLD, MAX_SPARE_HEAP_BYTES);
+}
 
 /* Page faults would else take much of the time that it takes to fill a large block. */
 static void *prefer_huge_pages(void *block)

@@ -13,6 +13,9 @@
 #define PRINTF_LIKE(format_arg) __attribute__((format(printf, format_arg, (format_arg) + 1)))
 #define UNUSED __attribute__((unused))
 
+/* Sets how malloc gets and returns memory. To be called once, at the start. */
+void memory_tune(void);
+
 void *xmalloc(size_t size);
 void *xcalloc(size_t count, size_t size);
 void *xrealloc(void *memory, size_t size);

@@ -45,6 +45,7 @@ int main(int argc, char **argv)
 	AUTO_OPTIONS struct options options;
 	struct error err;
 
+	memory_tune();
 	reserve_standard_streams();
 	enlarge_output_buffer();
 	signals_survive_write_errors();

@@ -22,7 +22,7 @@ struct inflater {
 	ZSTD_inBuffer zstd_input;
 
 	uint32_t window_start, window_end; /* offsets in the contents */
-	uint8_t window[WINDOW_BYTES];
+	uint8_t window[];		   /* WINDOW_BYTES */
 };
 
 static bool start_method(struct inflater *inflater, uint32_t method, struct reader in)
@@ -32,7 +32,7 @@ static bool start_method(struct inflater *inflater, uint32_t method, struct read
 		inflater->zstd_input = (ZSTD_inBuffer){ in.at, reader_left(&in), 0 };
 		return inflater->zstd;
 	}
-	inflater->zlib = NEW(struct inflate_state);
+	inflater->zlib = xmalloc(sizeof(*inflater->zlib));
 	isal_inflate_init(inflater->zlib);
 	inflater->zlib->crc_flag = ISAL_ZLIB;
 	inflater->zlib->next_in = (uint8_t *)in.at;
@@ -57,9 +57,8 @@ struct inflater *inflater_new(const struct elf_section *section, size_t word_siz
 	if (!size || size > MIN(UINT32_MAX, reader_left(&in) * MAX_RATIO))
 		return NULL;
 
-	AUTO(inflater) *inflater = NEW(struct inflater);
-	inflater->section = *section;
-	inflater->size = size;
+	AUTO(inflater) *inflater = xmalloc(sizeof(*inflater) + WINDOW_BYTES);
+	*inflater = (struct inflater){ .section = *section, .size = size };
 	return start_method(inflater, method, in) ? TAKE(inflater) : NULL;
 }
 
