@@ -21,6 +21,7 @@ struct nest_level {
 	const struct blocks *blocks;
 	const struct block_graph *graph;
 	struct loop_nest *nest;
+	const bool *is_reached; /* for each block, whether any edge leads to it */
 	struct nest_node *nodes;
 	uint32_t visited;
 	uint32_t *path, *open; /* growable arrays, used as stacks of blocks */
@@ -98,16 +99,14 @@ static void find_components_from(struct nest_level *level, uint32_t root)
 static void count_entries(struct nest_level *level)
 {
 	const struct block *items = level->blocks->items;
-	AUTO_FREE bool *is_reached = xcalloc(arrlenu(items), sizeof(bool));
 
-	array_for_each(edge, level->graph->edges)
-		is_reached[edge->to] = true;
 	array_for_each(edge, level->graph->edges) {
 		const struct nest_node *from = &level->nodes[edge->from];
 		struct nest_node *to = &level->nodes[edge->to];
 
-		if ((!from->order || from->component != to->component) &&
-		    (edge->count || is_reached[edge->from] || block_is_entry(&items[edge->from])))
+		if (to->order && (!from->order || from->component != to->component) &&
+		    (edge->count || level->is_reached[edge->from] ||
+		     block_is_entry(&items[edge->from])))
 			to->entries = (to->entries ?: 1) + edge->count;
 	}
 }
@@ -185,20 +184,17 @@ static void add_loop(struct nest_level *level, uint32_t component, uint32_t dept
 	}
 }
 
-/* Returns whether it found a loop. */
-static bool split_level(const struct blocks *blocks, const struct block_graph *graph,
-			struct loop_nest *nest, uint32_t depth)
+/* Takes a level that has visited nothing, and leaves its nodes so. Returns if it found a loop. */
+static bool split_level(struct nest_level level, uint32_t depth)
 {
+	const struct blocks *blocks = level.blocks;
+	struct loop_nest *nest = level.nest;
 	size_t known_loops = arrlenu(nest->loops);
-	AUTO_FREE struct nest_node *nodes = xcalloc(arrlenu(blocks->items), sizeof(*nodes));
-	struct nest_level level = {
-		.blocks = blocks, .graph = graph, .nest = nest, .nodes = nodes
-	};
 
 	for (uint32_t block = 0; block < arrlenu(blocks->items); block++) {
 		uint32_t loop = nest->of_block[block];
 
-		if (!nodes[block].order &&
+		if (!level.nodes[block].order &&
 		    depth == (loop == NO_ID ? 0 : nest->loops[loop].depth + 1))
 			find_components_from(&level, block);
 	}
@@ -211,6 +207,8 @@ static bool split_level(const struct blocks *blocks, const struct block_graph *g
 	for (uint32_t component = count; component--;)
 		if (is_cycle(&level, component))
 			add_loop(&level, component, depth);
+	array_for_each(block, level.members)
+		level.nodes[*block] = (struct nest_node){ 0 };
 	arrfree(level.path);
 	arrfree(level.open);
 	arrfree(level.members);
@@ -218,9 +216,26 @@ static bool split_level(const struct blocks *blocks, const struct block_graph *g
 	return arrlenu(nest->loops) > known_loops;
 }
 
-struct loop_nest *loop_nest_new(const struct blocks *blocks)
+static void split_levels(const struct blocks *blocks, struct loop_nest *nest)
 {
 	AUTO(block_graph) *graph = block_graph_new(blocks);
+	AUTO_FREE bool *is_reached = xcalloc(arrlenu(blocks->items), sizeof(*is_reached));
+	AUTO_FREE struct nest_node *nodes = xcalloc(arrlenu(blocks->items), sizeof(*nodes));
+	struct nest_level fresh = { .blocks = blocks,
+				    .graph = graph,
+				    .nest = nest,
+				    .is_reached = is_reached,
+				    .nodes = nodes };
+
+	array_for_each(edge, graph->edges)
+		is_reached[edge->to] = true;
+	for (uint32_t depth = 0; depth < MAX_LOOP_DEPTH && graph->edges; depth++)
+		if (!split_level(fresh, depth))
+			break;
+}
+
+struct loop_nest *loop_nest_new(const struct blocks *blocks)
+{
 	struct loop_nest *nest = NEW(struct loop_nest);
 	size_t count = arrlenu(blocks->items);
 
@@ -232,9 +247,7 @@ struct loop_nest *loop_nest_new(const struct blocks *blocks)
 		nest->of_block[id] = NO_ID;
 		nest->frequency[id] = block->code ? (double)block_is_entry(block) : NAN;
 	}
-	for (uint32_t depth = 0; depth < MAX_LOOP_DEPTH && graph->edges; depth++)
-		if (!split_level(blocks, graph, nest, depth))
-			break;
+	split_levels(blocks, nest);
 
 	/* No way in was seen, which says nothing of how rare it is. */
 	for (size_t id = 0; id < count; id++)
