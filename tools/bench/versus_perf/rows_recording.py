@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import platform
 import re
 import time
 from collections.abc import Iterator
@@ -95,6 +96,8 @@ def cost_rows(bench: Bench, name: str, cpu: int) -> Iterator[Row]:
                  for perf, report in workloads.dwarf_reports(bench, name).perfs.items()},
                 by_cpu=True)
     yield race.time_row(f"Own CPU time to a printed report, {name}", cpu)
+    if tuple(map(int, re.findall(r"\d+", platform.release())[:2])) < (6, 4):
+        raise Failed("before Linux 6.4, the kernel only guesses at the size of a BPF map")
     yield race.memory_row(f"Peak memory with BPF maps, {name}", 2)
 
 

@@ -79,24 +79,37 @@ class Job:
                         found.append(Path(f"/proc/{pid}/fdinfo/{name}").read_text())
         return found
 
-    def mapped_bpf_bytes(self) -> int:
+    def bpf_bytes(self) -> int:
+        """What the kernel says that the command's BPF maps and programs take."""
+        sizes = {}
+        for text in self.descriptors("bpf-"):
+            fields = dict(re.findall(r"(\w+):\s+(\S+)", text))
+            if "memlock" in fields:
+                sizes[fields.get("map_id"), fields.get("prog_id")] = int(fields["memlock"])
+        return sum(sizes.values())
+
+    def mapped_bytes(self, kind: str, field: str) -> int:
+        """The sum of a field of smaps over the mappings of a kind, such as "bpf-map"."""
         with contextlib.suppress(OSError):
             smaps = Path(f"/proc/{self.pid()}/smaps").read_text()
-            return 1024 * sum(map(int, re.findall(r"(?s):bpf-map\n.*?Rss: +(\d+)", smaps)))
+            return 1024 * sum(map(int, re.findall(rf"(?s){kind}]?\n.*?{field}: +(\d+)", smaps)))
         return 0
 
-    def watch_bpf_maps(self) -> int:
-        """Waits for the command's end. Returns the bytes of maps that its resident size omits."""
-        sizes: dict[str, int] = {}
-        mapped = 0
+    def watch_kernel_memory(self) -> int:
+        """Waits for the command's end. Returns what to add to its resident size for the memory
+        that it shares with the kernel or keeps there: BPF's, and the rings of perf events.
+
+        The pages of those that it has touched are resident already, and a BPF ring's can be so
+        twice, since it is mapped twice. The moment that counts is the one with the most in all.
+        """
+        total = resident = 0
         while self.process.poll() is None:
-            for text in self.descriptors("bpf-map"):
-                fields = dict(re.findall(r"(\w+):\s+(\S+)", text))
-                if map_id := fields.get("map_id"):
-                    sizes[map_id] = max(sizes.get(map_id, 0), int(fields["memlock"]))
-            mapped = max(mapped, self.mapped_bpf_bytes())
-            time.sleep(4 * POLL_SECONDS)
-        return max(0, sum(sizes.values()) - mapped)
+            total, resident = max(
+                (total, resident),
+                (self.bpf_bytes() + self.mapped_bytes("perf_event", "Size"),
+                 self.mapped_bytes("bpf-map", "Rss") + self.mapped_bytes("perf_event", "Rss")))
+            time.sleep(2 * POLL_SECONDS)
+        return total - resident
 
     def release(self) -> None:
         """Ends the command's standard input."""

@@ -64,10 +64,10 @@ def record_with_bpfprof(bench: Bench, target: Command, *options: str) -> Recordi
     """The usage runs up to the printed report, and includes the BPF maps."""
     path = bench.new_path(".data")
     with bench.start([bench.bpfprof, "-o", path, *options, "--", *target]) as job:
-        map_bytes = job.watch_bpf_maps()
+        kernel_bytes = job.watch_kernel_memory()
         usage = job.finish()
     return Recording(path, dataclasses.replace(usage, orphans_cpu=0,
-                                               peak_bytes=usage.peak_bytes + map_bytes))
+                                               peak_bytes=usage.peak_bytes + kernel_bytes))
 
 
 @functools.cache
