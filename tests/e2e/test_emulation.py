@@ -1,6 +1,7 @@
 """Branch records from the emulator, through the real BPF program."""
 
 import collections
+import re
 import signal
 
 import pytest
@@ -78,6 +79,27 @@ int main(void)
             if (!*device)
                 saw_device();
         }
+    return 0;
+}
+"""
+
+# Runs through PIECES calls, of four operations each, for as many milliseconds as its argument says.
+SPRAWL = r"""
+#include <stdlib.h>
+#include <time.h>
+#define TEXT(x) #x
+#define QUOTE(x) TEXT(x)
+void sprawl(void);
+asm(".text; .type sprawl, @function; sprawl: .cfi_startproc; .rept " QUOTE(PIECES) ";"
+    "add $1, %rax; call " QUOTE(CALLED) "; .endr; ret; .cfi_endproc; .size sprawl, . - sprawl");
+__attribute__((noipa)) void CALLED(void) {}
+__attribute__((noipa)) void late(long until) { while (clock() < until) sprawl(); }
+int main(int argc, char **argv)
+{
+    long until = atol(argv[1]) * (CLOCKS_PER_SEC / 1000);
+    while (clock() < until / 4 * 3)
+        sprawl();
+    late(until);
     return 0;
 }
 """
@@ -196,6 +218,32 @@ def test_a_file_rewritten_in_place_is_translated_again(bpfprof):
     bpfprof.run(*EMULATE, "--", "sh", "-c", script)
 
     assert calls_to(bpfprof.json("--branch", "--comm", "app"))["one"] > 0
+    calls = calls_to(bpfprof.json("--branch", "--comm", "again"))
+    assert calls["two"] > 0 and calls["one"] == 0
+
+
+def table_capacity(bpfprof):
+    return int(re.search(r"of (\d+)\s+operations", bpfprof.run("--info").stdout)[1])
+
+
+def test_the_table_grows_to_hold_a_large_program(bpfprof):
+    program = bpfprof.build("sprawl", SPRAWL, flags=["-DCALLED=reached", "-DPIECES=50000"])
+    bpfprof.run(*EMULATE, "--", program, 1500)
+    ends = ends_of(bpfprof.json("--branch", "--focus", "^late$"))
+
+    assert table_capacity(bpfprof) > 1 << 17
+    assert ends["not_decoded"] < sum(ends.values()) / 10
+
+
+def test_the_code_of_files_that_are_gone_makes_way(bpfprof):
+    for name in ("one", "two"):
+        bpfprof.build(name, SPRAWL, flags=[f"-DCALLED={name}", "-DPIECES=6000"])
+    # Together these would fill the first table twice over. Each is gone before the next but one.
+    script = ("for i in $(seq 10); do cp one app; ./app 100; rm app; sleep 0.6; done; "
+              "cp two app; ln app again; ./again 300")
+    bpfprof.run(*EMULATE, "--", "sh", "-c", script)
+
+    assert table_capacity(bpfprof) == 1 << 17
     calls = calls_to(bpfprof.json("--branch", "--comm", "again"))
     assert calls["two"] > 0 and calls["one"] == 0
 

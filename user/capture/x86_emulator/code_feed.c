@@ -4,16 +4,17 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/idmap.h"
 #include "capture/x86_emulator/code_library.h"
 #include "process/procfs.h"
 
 enum {
 	/* The table takes 24 bytes an operation. Fewer traces call for less code. */
-	MIN_OPS = 1 << 14,
+	MIN_OPS = 1 << 15,
+	USUAL_OPS = 1 << 17, /* what the allowance below fills in a few seconds */
 	MAX_OPS_FOR_SOME_SAMPLES = 1 << 18,
 	MAX_OPS_FOR_ALL_SAMPLES = 1 << 21,
-	CODE_BYTES_PER_OP = 32, /* a few seconds of samples lead to about this much of a program */
+	CODE_BYTES_PER_OP = 4,
+	LARGE_PROGRAM_BYTES = 4 << 20,
 
 	/* In instructions, which take about a tenth of a microsecond each. */
 	MISS_BUDGET = 1024,
@@ -31,8 +32,8 @@ struct code_feed {
 	const struct bpf_handles *sampler;
 	uint32_t interval;
 	uint64_t first_sample_ns;
-	struct idmap early_objects; /* the indices of those sampled before the emulator is loaded */
-	uint64_t early_code_bytes;  /* their size */
+	uint64_t early_samples;	   /* before the emulator is loaded */
+	uint64_t early_code_bytes; /* a sum, over those, of the size of the sampled file's code */
 	struct code_library *library; /* NULL until it is wanted */
 	struct error load_error;      /* empty unless it could not be loaded */
 	struct op_table *table;	      /* the library's */
@@ -42,15 +43,27 @@ struct code_feed {
 	uint64_t instructions, blind_traces, traces_left_out;
 };
 
+/* Room to spare costs less than loading twice, but a small program cannot fill even the usual. */
+static uint32_t first_capacity(const struct code_feed *feed)
+{
+	if (!feed->early_samples)
+		return USUAL_OPS;
+
+	uint64_t code_bytes = feed->early_code_bytes / feed->early_samples;
+	uint32_t capacity = MIN_OPS;
+
+	if (code_bytes > LARGE_PROGRAM_BYTES)
+		return MAX_OPS_FOR_SOME_SAMPLES;
+	while (capacity < MIN(USUAL_OPS, code_bytes / CODE_BYTES_PER_OP))
+		capacity *= 2;
+	return capacity;
+}
+
 static void load_program(struct code_feed *feed)
 {
-	bool traces_all = feed->interval == 1;
-	uint32_t most = traces_all ? MAX_OPS_FOR_ALL_SAMPLES : MAX_OPS_FOR_SOME_SAMPLES;
-	uint32_t capacity = traces_all ? MAX_OPS_FOR_SOME_SAMPLES / 2 : MIN_OPS;
+	uint32_t capacity = first_capacity(feed);
+	uint32_t most = feed->interval == 1 ? MAX_OPS_FOR_ALL_SAMPLES : MAX_OPS_FOR_SOME_SAMPLES;
 
-	while (capacity < most && capacity < feed->early_code_bytes / CODE_BYTES_PER_OP)
-		capacity *= 2;
-	idmap_clear(&feed->early_objects);
 	if (code_library_open(feed->sampler, capacity, most, &feed->library, &feed->load_error) ==
 	    0)
 		feed->table = code_library_table(feed->library);
@@ -77,13 +90,11 @@ void code_feed_free(struct code_feed *feed)
 	if (!feed)
 		return;
 	code_library_free(feed->library);
-	idmap_clear(&feed->early_objects);
 	free(feed);
 }
 
 void code_feed_forget(struct code_feed *feed, const struct object *object)
 {
-	idmap_remove(&feed->early_objects, object_info(object)->index);
 	if (feed->library)
 		code_library_forget(feed->library, object);
 }
@@ -106,12 +117,8 @@ static void await_need(struct code_feed *feed, struct address_space *space,
 		sample->user_depth ? find_code(space, sample->user_chain[0]) : NULL;
 
 	if (mapping) {
-		uint32_t *seen =
-			idmap_slot(&feed->early_objects, object_info(mapping->object)->index);
-
-		if (*seen == NO_ID)
-			feed->early_code_bytes += code_extent_of(mapping->object);
-		*seen = true;
+		feed->early_samples++;
+		feed->early_code_bytes += code_extent_of(mapping->object);
 	}
 	if (!feed->first_sample_ns)
 		feed->first_sample_ns = event->time_ns;

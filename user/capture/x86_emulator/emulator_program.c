@@ -20,10 +20,10 @@ static size_t bytes_of(const struct bpf_map *map)
 	return (size_t)bpf_map__max_entries(map) * bpf_map__value_size(map);
 }
 
-static void *share(const struct bpf_map *map)
+static void *share(const struct bpf_map *map, int flags)
 {
-	void *memory =
-		mmap(NULL, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED, bpf_map__fd(map), 0);
+	void *memory = mmap(NULL, bytes_of(map), PROT_READ | PROT_WRITE, MAP_SHARED | flags,
+			    bpf_map__fd(map), 0);
 
 	return memory == MAP_FAILED ? NULL : memory;
 }
@@ -63,8 +63,10 @@ int emulator_program_load(const struct bpf_handles *sampler, uint32_t capacity,
 		return error_from_errno(err,
 					"the kernel refused the branch emulator (-v shows why)");
 
-	program->memory = (struct op_memory){ share(skeleton->maps.code_ops),
-					      share(skeleton->maps.code_slots), capacity };
+	/* Every page of a hash table is soon touched. */
+	program->memory =
+		(struct op_memory){ share(skeleton->maps.code_ops, 0),
+				    share(skeleton->maps.code_slots, MAP_POPULATE), capacity };
 	if (!program->memory.ops || !program->memory.slots)
 		return error_from_errno(err, "cannot map the branch emulator's table");
 	*out = TAKE(program);
