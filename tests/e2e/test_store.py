@@ -193,7 +193,8 @@ def test_memory_levels_off_however_varied_the_stacks_are(bpfprof):
 
     def peak_kib_after(segments):
         wait_until(lambda: segments_in(partial) > segments)
-        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{recorder.pid}/status").read_text())[1])
+        status = Path(f"/proc/{recorder.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 
     # The six segments in between hold 72 MiB of stacks.
     early = peak_kib_after(3)
@@ -202,7 +203,7 @@ def test_memory_levels_off_however_varied_the_stacks_are(bpfprof):
     recorder.kill()
     recorder.wait()
     report = bpfprof.json("-i", partial)
-    assert report["samples"] > 9 * 1500, "a segment holds 1.5 million nodes, of 1,000 a stack"
+    assert report["samples"] > 9 * 1500, "a segment holds 1.5 million nodes, and a stack 1,000 at most"
     assert {row["function"] for row in report["rows"]} >= {"left", "right"}
 
 

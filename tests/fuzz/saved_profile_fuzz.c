@@ -1,6 +1,7 @@
 /*
  * Checksums and compression would stop random bytes at the door. So the input is tried as a file,
- * and also taken as edits to the decompressed sections of a valid one, which is then sealed again.
+ * and also taken as edits to the decompressed sections of a valid one with two segments, which
+ * is then sealed again.
  */
 #include "base/reader.h"
 #include "profile/merge.h"
@@ -37,6 +38,18 @@ static void try_file(const uint8_t *file, size_t size)
 	merge_end(&merge, &err);
 }
 
+static void append_segment(uint8_t **sections, unsigned seed)
+{
+	AUTO(profile) *profile = made_profile(seed, 8);
+	AUTO_ARRAY uint8_t *file = made_file(profile);
+	AUTO_ARRAY uint8_t *unpacked = made_unpack(file);
+	struct section_header divider = { .tag = DIVIDER_TAG };
+
+	if (*sections)
+		memcpy(arraddnptr(*sections, sizeof(divider)), &divider, sizeof(divider));
+	memcpy(arraddnptr(*sections, arrlenu(unpacked)), unpacked, arrlenu(unpacked));
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static uint8_t *valid;
@@ -47,10 +60,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	try_file(raw, sizeof(header) + size);
 
 	if (!valid) {
-		AUTO(profile) *profile = made_profile(1, 8);
-		AUTO_ARRAY uint8_t *file = made_file(profile);
-
-		valid = made_unpack(file);
+		append_segment(&valid, 1);
+		append_segment(&valid, 2);
 	}
 	AUTO_FREE uint8_t *sections = memory_copy(valid, arrlenu(valid));
 	for (struct reader edits = reader_of(data, size); reader_left(&edits);) {

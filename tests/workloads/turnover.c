@@ -7,6 +7,7 @@
 #define _GNU_SOURCE
 #include <elf.h>
 #include <fcntl.h>
+#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,15 +57,12 @@ static char *name_of(long number)
 	return name;
 }
 
-static void run(const char *name, const char *image, size_t size)
+static void run(char *name, const char *image, size_t size)
 {
 	int fd = open(name, O_WRONLY | O_CREAT | O_EXCL, 0755), status;
 
 	check(write(fd, image, size) == (ssize_t)size && close(fd) == 0, name);
-	if (vfork() == 0) {
-		execl(name, name, NULL);
-		_exit(127);
-	}
+	check(posix_spawn(NULL, name, NULL, NULL, (char *[]){ name, NULL }, environ) == 0, name);
 	check(wait(&status) > 0 && status == 0, name);
 }
 

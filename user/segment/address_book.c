@@ -106,9 +106,10 @@ uint32_t address_book_locate(struct address_book *book, const struct code_addr *
 	uint32_t *location = idmap_slot(&file->location_by_addr, at->addr);
 
 	if (*location == NO_ID) {
-		struct place place = book->settings->detail == DETAIL_OBJECTS
-					     ? place_nameless(book->profile, id, at->addr)
-					     : locate_symbol(book->profile, id, at->object, at->addr);
+		struct place place =
+			book->settings->detail == DETAIL_OBJECTS
+				? place_nameless(book->profile, id, at->addr)
+				: locate_symbol(book->profile, id, at->object, at->addr);
 
 		*location = append_location(book, &place);
 		arrput(file->locations, *location);

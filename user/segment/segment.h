@@ -26,7 +26,7 @@ void segment_free(struct segment *segment);
 DEFINE_AUTO(segment)
 
 /* A new address is named from symbol tables alone, which is quick. */
-void segment_add(struct segment *segment, const struct resolved_sample *sample);
+void segment_add(struct segment *segment, const struct resolved_sample *resolved);
 
 /* Brings the run, events, losses and facts up to date. The profile is then fit to read. */
 void segment_describe(struct segment *segment, const struct capture_info *info);

@@ -17,8 +17,8 @@ struct segment_settings {
 	bool skips_slow_sources; /* such as debuginfod, for a view that must not wait */
 
 	/*
-	 * If set, the code of the functions whose names hold this is kept, in place of the hot code.
-	 * It is taken only from objects that are still open when the segment is closed.
+	 * If set, the code of the functions whose names hold this is kept, in place of the hot
+	 * code. It is taken only from objects that are still open when the segment is closed.
 	 */
 	const char *code_name;
 

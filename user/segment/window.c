@@ -79,8 +79,8 @@ void window_add(struct window *window, struct profile *segment)
 /* Code is costly to fetch, so it stays, with the locations that it needs, until there is much. */
 static void drop_samples(struct profile *profile)
 {
-	static const enum table_id remade[] = { TABLE_RUNS,	TABLE_LOSSES,	TABLE_THREADS,
-						TABLE_STACKS,	TABLE_BRANCHES, TABLE_ACCESSES,
+	static const enum table_id remade[] = { TABLE_RUNS,    TABLE_LOSSES,	    TABLE_THREADS,
+						TABLE_STACKS,  TABLE_BRANCHES,	    TABLE_ACCESSES,
 						TABLE_SAMPLES, TABLE_BRANCH_RECORDS };
 
 	for (size_t i = 0; i < ARRAY_SIZE(remade); i++)

@@ -10,7 +10,7 @@
 #define FORMAT_MAGIC                                                                               \
 	"\x89"                                                                                     \
 	"BPFPROF"
-#define COMMIT_TAG "DONE" /* a section that says the profile so far is whole */
+#define COMMIT_TAG "DONE"  /* a section that says the profile so far is whole */
 #define DIVIDER_TAG "NEXT" /* a section that ends one segment and begins the next */
 
 enum {
@@ -55,7 +55,7 @@ void format_drop_samples(struct format_writer *writer, struct profile *profile);
 
 /*
  * Reads back what only the file holds: the rows dropped from the current segment, into `profile`,
- * and the segments before it, merged, or NULL if there are none. Nothing may be appended afterwards.
+ * and the segments before it, merged, or NULL if there are none. Nothing may be appended later.
  */
 int format_read_back(const struct format_writer *writer, struct profile *profile,
 		     struct profile **earlier, struct error *err);

@@ -161,6 +161,8 @@ static int find_segment(const struct contents *contents, size_t index, struct st
 {
 	if (index >= arrlenu(contents->segment_ends))
 		return error_set(err, "another program has shortened it");
+	if (!contents->sections)
+		return 0;
 
 	size_t first = index ? contents->segment_ends[index - 1] : 0;
 	size_t end = contents->segment_ends[index], latest_start[TABLE_COUNT] = { 0 };

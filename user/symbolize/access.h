@@ -1,7 +1,8 @@
 /*
  * Gives samples their data accesses. While a profile is built, a log keeps in memory what registers
- * and data addresses say, and each sample gets a blank row. That is filled in at the end, or
- * before an object that it needs is closed. Without such a log, rows are made later from the sampled addresses alone.
+ * and data addresses say, and each sample gets a blank row. That is filled in at the end, or before
+ * an object that it needs is closed. Without such a log, rows are made later from the sampled
+ * addresses alone.
  */
 #pragma once
 
