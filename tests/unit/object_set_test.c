@@ -324,7 +324,7 @@ static void names_a_bpf_program_only_while_it_is_loaded(void **state UNUSED)
 	struct symbol symbol;
 	size_t size;
 
-	object_set_expect_kernel(set);
+	object_set_prefetch_kernel(set);
 	object_set_live_kernel(set, UINT64_MAX, &addr);
 	assert_int_equal(addr, 0);
 

@@ -87,7 +87,7 @@ void object_set_note_exec(struct object_set *set, pid_t pid);
 void object_set_note_exit(struct object_set *set, pid_t pid);
 
 /* Starts reading the running kernel's symbols in the background, so that they are ready sooner. */
-void object_set_expect_kernel(struct object_set *set);
+void object_set_prefetch_kernel(struct object_set *set);
 
 /* Places an address of the running kernel in the kernel proper, a module or a BPF program. */
 struct object *object_set_live_kernel(struct object_set *set, uint64_t runtime_addr,

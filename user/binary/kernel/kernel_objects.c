@@ -25,7 +25,7 @@ void kernel_objects_clear(struct object_set *set)
 	kernel_state_free(set->kernel);
 }
 
-void object_set_expect_kernel(struct object_set *set)
+void object_set_prefetch_kernel(struct object_set *set)
 {
 	struct kernel_state *state = state_of(set);
 
@@ -197,7 +197,7 @@ static struct object *add_recorded(struct object_set *set, const char *path,
 	struct object_body body = { OBJECT_KERNEL, .build_id = *id };
 
 	if (is_running && is_proper && cached_fd < 0)
-		object_set_expect_kernel(set);
+		object_set_prefetch_kernel(set);
 	if (is_running || cached_fd >= 0)
 		body = kernel_object_body(state_of(set), &(struct kernel_part){ module, 0 },
 					  is_running, cached_fd, id);

@@ -210,7 +210,7 @@ static int plan_for(struct recorder *recorder, enum capture_method method,
 	if (event_plan_make(config, &recorder->target, &recorder->info, &recorder->plan, err) < 0)
 		return -1;
 	if (!recorder->plan.attrs[0].exclude_kernel)
-		object_set_expect_kernel(recorder->objects);
+		object_set_prefetch_kernel(recorder->objects);
 	return 0;
 }
 
