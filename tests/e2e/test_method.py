@@ -92,6 +92,13 @@ def test_method_can_be_chosen(bpfprof, method):
     assert not any("because" in note for note in bpfprof.json()["notes"])
 
 
+def test_stack_copy_follows_a_command_that_gives_up_root(bpfprof):
+    bpfprof.give_to(NOBODY)
+    sudo = {"SUDO_UID": str(NOBODY.pw_uid), "SUDO_GID": str(NOBODY.pw_gid)}
+    stacks = bpfprof.folded("--method", "stack-copy", "--", bpfprof.build("split"), 0.3, env=sudo)
+    assert percent_with(stacks, ";main;sixty;leaf") > 40
+
+
 @pytest.mark.parametrize("options, user, status, message", [
     (["--method", "dwarf"], None, 2, "use bpf or stack-copy"),
     (["--method", "stack-copy", "--off-cpu"], None, 125, "--method stack-copy rules it out"),

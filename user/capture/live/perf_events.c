@@ -452,8 +452,8 @@ const struct event_rings *perf_events_rings(const struct perf_events *events)
 static void describe_throttling(uint64_t throttled_ns, struct capture_info *info)
 {
 	const struct event_info *event = &info->events[0];
-	double rate_hz = (double)event->frequency_hz,
-	       seconds = (double)throttled_ns / NS_PER_SECOND;
+	double rate_hz = (double)event->frequency_hz;
+	double seconds = (double)throttled_ns / NS_PER_SECOND;
 
 	if (!throttled_ns)
 		return;
