@@ -11,8 +11,8 @@ STACKS, DEPTH = 2000, 1000
 BYTES_PER_CALL = 8
 
 REPORTS = ["", "--tree", "--callers=left", "--sort=function", "--branch-history", "--format=folded",
-           "--format=json", "--tree --format=json --top=500", "--callers=leaf --format=csv --top=50",
-           "-o out.svg", "-o out.html", "-o out.pb.gz"]
+           "--format=json", "--tree --format=json --top=500",
+           "--callers=leaf --format=csv --top=50", "-o out.svg", "-o out.html", "-o out.pb.gz"]
 
 
 @pytest.fixture(name="maze")
