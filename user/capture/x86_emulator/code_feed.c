@@ -13,7 +13,7 @@ enum {
 	USUAL_OPS = 1 << 17, /* what the allowance below fills in a few seconds */
 	MAX_OPS_FOR_SOME_SAMPLES = 1 << 18,
 	MAX_OPS_FOR_ALL_SAMPLES = 1 << 21,
-	CODE_BYTES_PER_OP = 4,
+	CODE_BYTES_PER_OP = 8,
 	LARGE_PROGRAM_BYTES = 4 << 20,
 
 	/* In instructions, which take about a tenth of a microsecond each. */
