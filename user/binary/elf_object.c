@@ -292,6 +292,14 @@ static size_t find_go_source(struct elf_object *object, uint64_t addr, struct so
 	return count;
 }
 
+/* Go's own table has all the lines of such code, so its padding need not send us to DWARF. */
+static bool is_go_code(struct elf_object *object, uint64_t addr)
+{
+	struct symbol function;
+
+	return go_table(object) && go_table_symbol(object->go, addr, &function);
+}
+
 /* Most objects have no debug information, and say so without a system call. */
 static struct debug_info *source_info(struct elf_object *object)
 {
@@ -309,7 +317,8 @@ static bool find_sources(void *self, const uint64_t *addrs, size_t count,
 
 	for (size_t i = 0; i < count; i++) {
 		depths[i] = find_go_source(object, addrs[i], frames[i]);
-		if (!depths[i] && (info = info ?: source_info(object)))
+		if (!depths[i] && !is_go_code(object, addrs[i]) &&
+		    (info = info ?: source_info(object)))
 			depths[i] = debug_info_frames(info, addrs[i], frames[i]);
 		has_any |= depths[i] > 0;
 	}

@@ -14,6 +14,32 @@ enum {
 	MODULE_DATA_1_20 = 40,
 };
 
+/* The runtime's _func. Tables are offsets in `values`, and 0 if absent. */
+struct record {
+	struct go_function function;
+	uint32_t file_table, line_table, inline_table;
+	uint32_t unit;
+	uint32_t inline_tree; /* offset in function_data */
+};
+
+struct value_step {
+	uint64_t end;
+	int32_t value;
+};
+
+/* A table of values can be read only from its start, so what has been read of it is kept. */
+struct value_list {
+	struct value_step *steps; /* growable array */
+	struct go_values rest;
+	bool has_ended;
+};
+
+/* The function that was last asked for lines. Saving its code asks at every instruction. */
+struct open_function {
+	struct record record; /* of size 0 if there is none */
+	struct value_list files, lines, calls;
+};
+
 struct go_table {
 	const struct elf_layout *layout;
 	bool is_1_18;	 /* the layout of 1.18 and 1.19 */
@@ -22,14 +48,7 @@ struct go_table {
 	uint64_t text_addr;
 	struct elf_extent names, units, files, values, functions;
 	struct elf_extent function_data; /* holds the trees of inlined calls; may be empty */
-};
-
-/* The runtime's _func. Tables are offsets in `values`, and 0 if absent. */
-struct record {
-	struct go_function function;
-	uint32_t file_table, line_table, inline_table;
-	uint32_t unit;
-	uint32_t inline_tree; /* offset in function_data */
+	struct open_function open;
 };
 
 static uint32_t u32_at(struct elf_extent extent, uint64_t offset, uint32_t otherwise)
@@ -195,6 +214,11 @@ struct go_table *go_table_open(const struct elf_layout *layout)
 
 void go_table_free(struct go_table *table)
 {
+	if (!table)
+		return;
+	arrfree(table->open.files.steps);
+	arrfree(table->open.lines.steps);
+	arrfree(table->open.calls.steps);
 	free(table);
 }
 
@@ -222,16 +246,25 @@ bool go_values_next(struct go_values *values)
 	return !values->in.failed && values->end > values->start;
 }
 
-/* Negative if there is none. */
-static int32_t value_at(const struct go_table *table, const struct record *record, uint32_t offset,
-			uint64_t addr)
+static void restart_list(struct value_list *list, struct go_values values)
 {
-	struct go_values values = values_of(table, offset, record->function.symbol.start);
+	arrclear(list->steps);
+	list->rest = values;
+	list->has_ended = false;
+}
 
-	while (go_values_next(&values))
-		if (addr < values.end)
-			return values.value;
-	return -1;
+/* Negative if there is none. */
+static int32_t value_at(struct value_list *list, uint64_t addr)
+{
+	while (!list->has_ended && addr >= list->rest.end) {
+		list->has_ended = !go_values_next(&list->rest);
+		if (!list->has_ended)
+			arrput(list->steps,
+			       ((struct value_step){ list->rest.end, list->rest.value }));
+	}
+
+	size_t count = arrlenu(list->steps), passed = bisect(i, count, list->steps[i].end <= addr);
+	return passed < count ? list->steps[passed].value : -1;
 }
 
 /* The list of functions holds the offsets of each one's code and record, then the code's end. */
@@ -307,11 +340,28 @@ bool go_table_symbol(const struct go_table *table, uint64_t addr, struct symbol 
 	return true;
 }
 
-static struct source_frame position_at(const struct go_table *table, const struct record *record,
-				       uint64_t addr)
+static bool open_function_at(struct go_table *table, uint64_t addr)
 {
-	int32_t file = value_at(table, record, record->file_table, addr);
-	int32_t line = value_at(table, record, record->line_table, addr);
+	struct open_function *open = &table->open;
+	const struct symbol *symbol = &open->record.function.symbol;
+	struct record record;
+
+	if (addr - symbol->start < symbol->size)
+		return true;
+	if (!find_record(table, addr, &record))
+		return false;
+	open->record = record;
+	restart_list(&open->files, values_of(table, record.file_table, symbol->start));
+	restart_list(&open->lines, values_of(table, record.line_table, symbol->start));
+	restart_list(&open->calls, values_of(table, record.inline_table, symbol->start));
+	return true;
+}
+
+static struct source_frame position_at(struct go_table *table, uint64_t addr)
+{
+	const struct record *record = &table->open.record;
+	int32_t file = value_at(&table->open.files, addr);
+	int32_t line = value_at(&table->open.lines, addr);
 
 	if (file < 0 || line < 0)
 		return (struct source_frame){ 0 };
@@ -337,20 +387,19 @@ static const char *leave_inlined_call(const struct go_table *table, const struct
 	return string_at(table->names, name);
 }
 
-size_t go_table_source(const struct go_table *table, uint64_t addr,
+size_t go_table_source(struct go_table *table, uint64_t addr,
 		       struct source_frame frames[MAX_INLINE_DEPTH])
 {
-	struct record record;
-
-	if (!find_record(table, addr, &record))
+	if (!open_function_at(table, addr))
 		return 0;
 	for (size_t depth = 0; depth < MAX_INLINE_DEPTH; depth++) {
-		int32_t call = value_at(table, &record, record.inline_table, addr);
+		int32_t call = value_at(&table->open.calls, addr);
 
-		frames[depth] = position_at(table, &record, addr);
+		frames[depth] = position_at(table, addr);
 		if (call < 0)
 			return depth || frames[0].file ? depth + 1 : 0;
-		frames[depth].function = leave_inlined_call(table, &record, call, &addr);
+		frames[depth].function =
+			leave_inlined_call(table, &table->open.record, call, &addr);
 		if (!frames[depth].function)
 			break;
 	}

@@ -19,7 +19,7 @@ DEFINE_AUTO(go_table)
 bool go_table_symbol(const struct go_table *table, uint64_t addr, struct symbol *out);
 
 /* As object_source(): innermost first, and 0 if nothing is known. */
-size_t go_table_source(const struct go_table *table, uint64_t addr,
+size_t go_table_source(struct go_table *table, uint64_t addr,
 		       struct source_frame frames[MAX_INLINE_DEPTH]);
 
 enum go_function_flag {
