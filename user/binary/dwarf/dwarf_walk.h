@@ -2,6 +2,7 @@
 #pragma once
 
 #include <elfutils/libdw.h>
+#include <stdbool.h>
 
 enum {
 	MAX_ENTRY_DEPTH = 512
@@ -12,14 +13,5 @@ struct dwarf_walk {
 	size_t depth; /* of the current entry; the start is 0 */
 };
 
-static inline Dwarf_Die *dwarf_walk_next(struct dwarf_walk *walk, bool into_children)
-{
-	Dwarf_Die *at = &walk->path[walk->depth];
-
-	if (into_children && walk->depth + 1 < MAX_ENTRY_DEPTH && dwarf_child(at, at + 1) == 0)
-		return &walk->path[++walk->depth];
-	for (; walk->depth; walk->depth--, at--)
-		if (dwarf_siblingof(at, at) == 0)
-			return at;
-	return NULL;
-}
+/* The next entry, or NULL after the last. */
+Dwarf_Die *dwarf_walk_next(struct dwarf_walk *walk, bool into_children);
