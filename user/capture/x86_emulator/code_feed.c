@@ -43,25 +43,33 @@ struct code_feed {
 	uint64_t instructions, blind_traces, traces_left_out;
 };
 
-/* Room to spare costs less than loading twice, but a small program cannot fill even the usual. */
-static uint32_t first_capacity(const struct code_feed *feed)
+/* A large program may still be in its dynamic linker, so its samples are no guide. */
+static bool maps_large_program(struct address_space *space)
 {
-	if (!feed->early_samples)
-		return USUAL_OPS;
+	for (const struct mapping *mapping = address_space_first_ending_after(space, 0); mapping;
+	     mapping = address_space_first_ending_after(space, mapping->end)) {
+		if (object_info(mapping->object)->kind == OBJECT_FILE &&
+		    mapping->end - mapping->start > LARGE_PROGRAM_BYTES)
+			return true;
+	}
+	return false;
+}
 
-	uint64_t code_bytes = feed->early_code_bytes / feed->early_samples;
+/* Room to spare costs less than loading twice, but a small program cannot fill even the usual. */
+static uint32_t first_capacity(const struct code_feed *feed, struct address_space *space)
+{
+	uint64_t code_bytes = feed->early_code_bytes / MAX(feed->early_samples, 1);
 	uint32_t capacity = MIN_OPS;
 
-	if (code_bytes > LARGE_PROGRAM_BYTES)
+	if (maps_large_program(space))
 		return MAX_OPS_FOR_SOME_SAMPLES;
 	while (capacity < MIN(USUAL_OPS, code_bytes / CODE_BYTES_PER_OP))
 		capacity *= 2;
 	return capacity;
 }
 
-static void load_program(struct code_feed *feed)
+static void load_program(struct code_feed *feed, uint32_t capacity)
 {
-	uint32_t capacity = first_capacity(feed);
 	uint32_t most = feed->interval == 1 ? MAX_OPS_FOR_ALL_SAMPLES : MAX_OPS_FOR_SOME_SAMPLES;
 
 	if (code_library_open(feed->sampler, capacity, most, &feed->library, &feed->load_error) ==
@@ -81,7 +89,7 @@ struct code_feed *code_feed_new(const struct bpf_handles *sampler, uint32_t inte
 	feed->sampler = sampler;
 	feed->interval = interval;
 	if (interval == 1)
-		load_program(feed);
+		load_program(feed, USUAL_OPS);
 	return feed;
 }
 
@@ -123,7 +131,7 @@ static void await_need(struct code_feed *feed, struct address_space *space,
 	if (!feed->first_sample_ns)
 		feed->first_sample_ns = event->time_ns;
 	if (is_traced && event->time_ns > feed->first_sample_ns + LOAD_DELAY_MS * NS_PER_MS)
-		load_program(feed);
+		load_program(feed, first_capacity(feed, space));
 }
 
 struct traced_process {

@@ -4,7 +4,9 @@
 #include "base/log.h"
 
 enum {
+	/* Loading costs more than a few megabytes do, so the steps are large. */
 	GROWTH_FACTOR = 4,
+	MIN_GROWN_CAPACITY = 1 << 18,
 	/* How long a table that cannot grow stays full, while a little of it is of no more use. */
 	MAX_FULL_MS = 10000,
 };
@@ -108,7 +110,8 @@ void code_library_make_room(struct code_library *library, uint64_t now_ms)
 	if (library->is_final || !(is_stale || can_grow))
 		return;
 	if (!is_stale)
-		capacity = MIN(capacity * GROWTH_FACTOR, library->max_capacity);
+		capacity = MIN(MAX(capacity * GROWTH_FACTOR, MIN_GROWN_CAPACITY),
+			       library->max_capacity);
 	if (renew(library, capacity, !is_stale, &err) < 0) {
 		log_debug("%s", err.message);
 		library->is_final = true;
