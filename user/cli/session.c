@@ -20,6 +20,8 @@
 
 #define MAX_WAIT_NS (100 * NS_PER_MS)
 
+#define TRIM_INTERVAL_NS (3 * NS_PER_SECOND)
+
 /* The live view closes a short segment at each refresh, and this is for when it is paused. */
 #define MAX_RECENT_NS (1500 * NS_PER_MS)
 
@@ -55,6 +57,7 @@ struct session {
 	uint64_t sample_from_ns, sample_to_ns; /* the latter is UINT64_MAX without -d */
 	struct stop_signal stop;	       /* that ended the recording, if one did */
 	bool target_has_exited;
+	uint64_t trimmed_ns;
 };
 
 static bool has_exit_to_watch(const struct session *session)
@@ -101,6 +104,7 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 	session->options = options;
 	session->search = &call->search;
 	session->child = child;
+	session->trimmed_ns = clock_now_ns();
 	session->record_config = options->record;
 	if (child && !options_attach(options))
 		session->record_config.launched_pid = child_pid(child);
@@ -190,14 +194,21 @@ static void save_progress(struct session *session)
 {
 	const struct capture_info *info = recorder_info(session->recorder);
 
-	if (segment_is_full(session->segment)) {
+	if (segment_is_full(session->segment))
 		store_add(session->store, segment_close(session->segment, info));
-		memory_trim();
-	}
 	if (store_wait_ms(session->store) > 0)
 		return;
 	segment_describe(session->segment, info);
 	store_flush(session->store, segment_profile(session->segment));
+}
+
+/* Closed objects and segments leave holes in the heap, which would else stay resident. */
+static void trim_if_due(struct session *session)
+{
+	if (clock_now_ns() - session->trimmed_ns < TRIM_INTERVAL_NS)
+		return;
+	memory_trim();
+	session->trimmed_ns = clock_now_ns();
 }
 
 static void announce(const struct options *options)
@@ -267,6 +278,7 @@ bool session_step(struct session *session, int wake_fd)
 	take_samples(session);
 	close_unowned_objects(session);
 	save_progress(session);
+	trim_if_due(session);
 	if (session->recent && clock_now_ns() - session->recent_from_ns > MAX_RECENT_NS)
 		close_recent(session);
 	if (session->is_sampling)
