@@ -153,7 +153,7 @@ def test_a_default_recording_traces_one_sample_in_sixteen(bpfprof):
     report = bpfprof.json("--branch")
 
     assert report["traces"] / report["samples"] == pytest.approx(1 / 16, rel=0.4)
-    assert calls_to(report)["five_trips"] > 0
+    assert calls_to(report)["five_trips"] > 0, (ends_of(report), report["notes"])
 
 
 def test_no_branch_takes_none(bpfprof):
