@@ -208,13 +208,12 @@ static void agrees_with_a_naive_model(void **state UNUSED)
 	}
 }
 
-static void folded_lines_are_in_byte_order(void **state UNUSED)
+static void check_folded_order(unsigned seed, int samples)
 {
 	static const char *const names[] = { "f", "f.cold", "f1", "f_", "f<int>", "f g", "lib`f" };
 	AUTO(profile) *profile = fixture_profile("");
-	unsigned seed = 1;
 
-	for (int i = 0; i < 2000; i++) {
+	for (int i = 0; i < samples; i++) {
 		char line[256], *at = stpcpy(line, names[rand_r(&seed) % 5]);
 
 		for (int depth = 1 + rand_r(&seed) % 3; depth; depth--)
@@ -233,7 +232,15 @@ static void folded_lines_are_in_byte_order(void **state UNUSED)
 		count[1] = '\0';
 		assert_true(strcmp(previous, line) < 0);
 	}
-	assert_int_equal(total, 2000);
+	assert_int_equal(total, samples);
+}
+
+/* Many samples make every call branch, and few leave runs of several. */
+static void folded_lines_are_in_byte_order(void **state UNUSED)
+{
+	check_folded_order(1, 2000);
+	for (unsigned seed = 0; seed < ROUNDS; seed++)
+		check_folded_order(seed, 30);
 }
 
 static void folds_recursion_and_the_kernel(void **state UNUSED)
