@@ -7,6 +7,7 @@ enum {
 	/* Loading costs more than a few megabytes do, so the steps are large. */
 	GROWTH_FACTOR = 4,
 	MIN_GROWN_CAPACITY = 1 << 18,
+	PLACES_PER_OP = 16, /* about this much of a program runs */
 	/* How long a table that cannot grow stays full, while a little of it is of no more use. */
 	MAX_FULL_MS = 10000,
 };
@@ -92,6 +93,16 @@ static int renew(struct code_library *library, uint32_t capacity, bool keeps_cod
 	return emulator_program_start(program, library->sampler, err);
 }
 
+static uint32_t grown_capacity(const struct code_library *library)
+{
+	uint32_t live_places = library->table.used_places - library->dead_places;
+	uint32_t capacity = MAX(library->table.memory.capacity * GROWTH_FACTOR, MIN_GROWN_CAPACITY);
+
+	while (capacity < live_places / PLACES_PER_OP)
+		capacity *= 2;
+	return MIN(capacity, library->max_capacity);
+}
+
 void code_library_make_room(struct code_library *library, uint64_t now_ms)
 {
 	const struct op_table *table = &library->table;
@@ -110,8 +121,7 @@ void code_library_make_room(struct code_library *library, uint64_t now_ms)
 	if (library->is_final || !(is_stale || can_grow))
 		return;
 	if (!is_stale)
-		capacity = MIN(MAX(capacity * GROWTH_FACTOR, MIN_GROWN_CAPACITY),
-			       library->max_capacity);
+		capacity = grown_capacity(library);
 	if (renew(library, capacity, !is_stale, &err) < 0) {
 		log_debug("%s", err.message);
 		library->is_final = true;
