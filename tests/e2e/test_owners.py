@@ -238,8 +238,8 @@ def test_a_library_that_keeps_coming_back_to_one_address_keeps_its_names(bpfprof
 
 
 def test_each_of_many_short_programs_keeps_its_own_name(bpfprof):
-    """Far more programs run than the recorder may open, so each index is used many times."""
-    result = bpfprof.execute("prlimit", "--nofile=600", bpfprof.program(), "--format", "folded",
-                             "-F", 4000, "--", bpfprof.build("turnover"), 1000, 1000)
+    """More programs run than the recorder may open, so each index is used many times."""
+    result = bpfprof.execute("prlimit", "--nofile=1024", bpfprof.program(), "--format", "folded",
+                             "-F", 4000, "--", bpfprof.build("turnover"), 1500, 1500)
     pairs = set(re.findall(r"(?m)^t(\d+);.*;main;work_(\d+)", result.stdout))
-    assert pairs == {(f"{number:06}",) * 2 for number in range(1, 1001)}
+    assert pairs == {(f"{number:06}",) * 2 for number in range(1, 1501)}

@@ -203,7 +203,7 @@ def test_memory_levels_off_however_varied_the_stacks_are(bpfprof):
     recorder.kill()
     recorder.wait()
     report = bpfprof.json("-i", partial)
-    assert report["samples"] > 9 * 1500, "a segment holds 1.5 million nodes, and a stack 1,000 at most"
+    assert report["samples"] > 9 * 1500, "1.5 million nodes a segment, at most 1,000 a stack"
     assert {row["function"] for row in report["rows"]} >= {"left", "right"}
 
 

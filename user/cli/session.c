@@ -30,6 +30,10 @@
 #define MAX_SEGMENT_BYTES (12 << 20)
 #endif
 
+enum {
+	SAMPLES_PER_BATCH = 128
+};
+
 struct session {
 	const struct options *options;
 	const struct object_search *search;
@@ -162,16 +166,7 @@ static void start_sampling(struct session *session)
 	session->sample_to_ns = duration_ns ? session->sample_from_ns + duration_ns : UINT64_MAX;
 }
 
-static void take_samples(struct session *session)
-{
-	for (const struct resolved_sample *sample; (sample = engine_next(session->engine));) {
-		segment_add(session->segment, sample);
-		if (session->recent)
-			segment_add(session->recent, sample);
-	}
-}
-
-/* Only once the engine has run dry, since events that it has yet to follow own no objects. */
+/* Between two samples no object is in use but through its owners. */
 static void close_unowned_objects(struct session *session)
 {
 	for (struct object *object; (object = object_set_next_unowned(session->objects));) {
@@ -181,6 +176,29 @@ static void close_unowned_objects(struct session *session)
 		engine_forget(session->engine, object);
 		object_set_close(session->objects, object);
 	}
+}
+
+/* A backlog is taken in batches, so that its files are not all open at once. */
+static void take_samples(struct session *session)
+{
+	size_t count = 0;
+
+	for (const struct resolved_sample *sample; (sample = engine_next(session->engine));) {
+		segment_add(session->segment, sample);
+		if (session->recent)
+			segment_add(session->recent, sample);
+		if (++count % SAMPLES_PER_BATCH == 0)
+			close_unowned_objects(session);
+	}
+}
+
+static void close_segment(struct session *session, const struct capture_info *info)
+{
+	uint64_t start_ns = clock_now_ns();
+
+	store_add(session->store, segment_close(session->segment, info));
+	log_debug("closed and saved a full segment in %" PRIu64 " ms",
+		  (clock_now_ns() - start_ns) / NS_PER_MS);
 }
 
 static void close_recent(struct session *session)
@@ -195,7 +213,7 @@ static void save_progress(struct session *session)
 	const struct capture_info *info = recorder_info(session->recorder);
 
 	if (segment_is_full(session->segment))
-		store_add(session->store, segment_close(session->segment, info));
+		close_segment(session, info);
 	if (store_wait_ms(session->store) > 0)
 		return;
 	segment_describe(session->segment, info);

@@ -5,19 +5,19 @@ import dataclasses
 import os
 import re
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from .bench import Bench
 from .running import Failed, Job
-from .table import NO_PEER, Row, Unit, bound_row, size, verdict
+from .table import NO_PEER, Row, bound_row, size, verdict
 
 BINARIES = 30000
 READING_SECONDS = 0.25
 MOST_GROWTH = 1.05
 
-# How many binaries are open at one moment depends on when the recorder last ran.
-SPARE_DESCRIPTORS = 64
+# A recorder that is kept waiting holds the files of its backlog, so descriptors come in bursts.
+MOST_DESCRIPTORS = 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -37,7 +37,7 @@ def take_reading(job: Job) -> Reading:
 
 
 def watch(job: Job) -> list[Reading]:
-    """Until the recorder has let go of its BPF maps, after which it only saves."""
+    """Leaves out the readings from before the recorder has its BPF maps, and from after."""
     readings = []
     while job.process.poll() is None:
         with contextlib.suppress(OSError):
@@ -46,13 +46,12 @@ def watch(job: Job) -> list[Reading]:
     return [reading for reading in readings if reading.bpf_bytes]
 
 
-def level_row(what: str, unit: Unit, readings: Sequence[Reading], of: Callable[[Reading], int],
-              slack: int = 0) -> Row:
+def level_row(what: str, sizes: Sequence[int]) -> Row:
     """Memory rises and falls with each segment, so the peaks of long stretches are compared."""
-    half = len(readings) // 2
-    first, second = max(map(of, readings[:half])), max(map(of, readings[half:]))
-    return Row(f"Peak {what}, in the first half and the second", f"{unit(first)}, {unit(second)}",
-               NO_PEER.note, "", "level", [verdict(second <= first * MOST_GROWTH + slack)])
+    half = len(sizes) // 2
+    first, second = max(sizes[:half]), max(sizes[half:])
+    return Row(f"Peak {what}, in the first half and the second", f"{size(first)}, {size(second)}",
+               NO_PEER.note, "", "level", [verdict(second <= first * MOST_GROWTH)])
 
 
 def named_percent(folded: str) -> float:
@@ -73,10 +72,11 @@ def turnover(bench: Bench) -> Iterator[Row]:
     folded = bench.output([bench.bpfprof, "-i", recording, "--format=folded"])
     yield bound_row(f"Named, of {BINARIES:,} distinct binaries built, run and deleted",
                     lambda share: f"{share:.2f}%", named_percent(folded), NO_PEER, least=100)
-    yield level_row("descriptors", "{:.0f}".format, readings, lambda it: it.descriptors,
-                    SPARE_DESCRIPTORS)
-    yield level_row("BPF memory", size, readings, lambda it: it.bpf_bytes)
-    yield level_row("resident size", size, readings, lambda it: it.resident_bytes)
+    yield bound_row("Most descriptors open at once", "{:.0f}".format,
+                    max(reading.descriptors for reading in readings), NO_PEER,
+                    most=MOST_DESCRIPTORS)
+    yield level_row("BPF memory", [reading.bpf_bytes for reading in readings])
+    yield level_row("resident size", [reading.resident_bytes for reading in readings])
 
 
 GROUPS = {"turnover": turnover}
