@@ -89,7 +89,8 @@ struct code_range {
  */
 struct published_space {
 	__u32 epoch;
-	__u32 count;
+	__u16 count;
+	__u16 max_copy_bytes; /* a stack no longer than this is handed over without a walk */
 	struct code_range ranges[MAX_RANGES];
 };
 
@@ -120,7 +121,7 @@ struct rows_part {
 
 enum record_type {
 	RECORD_TYPE_SAMPLE,
-	RECORD_TYPE_STACK_PAGE,
+	RECORD_TYPE_STACK_PART,
 	RECORD_TYPE_WAIT,
 	RECORD_TYPE_WAKE_UP, /* has no other purpose */
 };
@@ -133,7 +134,23 @@ struct unwind_cursor {
 	__u16 word_size;
 };
 
-/* A walk that the loader is to finish. The stack's pages come before their sample. */
+enum {
+	MIN_CODE_ADDR = 4096,
+	USER_ADDR_BITS = 56,
+};
+
+/* A call may be its function's last instruction, so look up the byte before a return address. */
+SHARED_INLINE __u64 cursor_lookup_addr(const struct unwind_cursor *cursor)
+{
+	return cursor->state.ip - cursor->ip_is_return;
+}
+
+SHARED_INLINE bool could_be_code(__u64 addr)
+{
+	return addr >= MIN_CODE_ADDR && !(addr >> USER_ADDR_BITS);
+}
+
+/* A walk that the loader is to finish. The stack's parts come before their sample. */
 struct handover {
 	struct unwind_cursor cursor;
 	__u64 stack_addr;
@@ -145,6 +162,7 @@ enum sample_part {
 	PART_STATE = 2,
 	PART_PRECISE_IP = 4,
 	PART_BRANCHES = 8,
+	HANDED_OVER_BY_CHOICE = 16, /* no part: says that BPF lacked nothing */
 };
 
 enum {
@@ -207,13 +225,17 @@ SHARED_INLINE __u64 lane_advance(__u64 position, __u64 size)
 	return position + (size < left ? size : left);
 }
 
-struct stack_page_record {
+enum {
+	MAX_STACK_PART = 16 << 10
+};
+
+/* Followed by its bytes, and perhaps by padding. A page that is not resident is left out. */
+struct stack_part {
 	__u8 type;
-	__u8 unused;
+	__u8 unused[5];
 	__u16 cpu;
-	__u32 index;   /* a page that is not resident is left out */
-	__u64 time_ns; /* of its sample */
-	__u8 bytes[PAGE_BYTES];
+	__u32 offset, size; /* in the copy */
+	__u64 time_ns;	    /* of its sample */
 };
 
 /* Blocked time, summed for the stacks that each thread last waited in. */

@@ -71,7 +71,8 @@ GLOBAL int walk_plain_frames(struct sampler *sampler)
 	__u64 limit = sampler->stack.size ? sampler->stack.size - PUSHED_BYTES + 1 : 0;
 #pragma nounroll
 	for (; count < PLAIN_RUN; count++) {
-		step = step_cache_find(&sampler->steps, step_hash(sampler->salt, addr));
+		step = step_cache_find_at(&sampler->steps, step_hash(sampler->salt, addr),
+					  frame + origin);
 
 		__u64 size = step & STEP_CFA_MASK << STEP_CFA_SHIFT;
 		caller = (step >> STEP_FROM_FP_SHIFT ? regs[ROLE_FP] - origin : frame) + size;

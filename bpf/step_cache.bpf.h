@@ -5,7 +5,8 @@
  *
  * The hash is 56 bits, and one-to-one within an epoch. Its top bits choose the set, and an entry
  * holds all of the rest above its step. Each epoch has a salt of its own, which retires the entries
- * of the one before without anything being cleared.
+ * of the one before without anything being cleared. Entries of two epochs, or of two addresses that
+ * are in one place on the stack, can be mistaken for each other once in 2^44 times.
  */
 #pragma once
 
@@ -18,9 +19,12 @@
 enum {
 	STEP_SET_BITS = 12,
 	STEP_WAYS = 4,
+	STACK_PLACES = 1024,
+	STACK_ALIGNMENT = 16,
 };
 
 struct step_cache {
+	__u64 by_place[STACK_PLACES];		   /* the entry that each frame address last had */
 	__u64 sets[1 << STEP_SET_BITS][STEP_WAYS]; /* newest first; 0 is STEP_UNKNOWN */
 } __attribute__((aligned(64)));
 
@@ -71,4 +75,22 @@ static __always_inline void step_cache_add(struct step_cache *cache, __u64 hash,
 	for (int way = STEP_WAYS - 1; way > 0; way--)
 		set[way] = set[way - 1];
 	set[0] = hash << STEP_SET_BITS | step;
+}
+
+/*
+ * Most frames were in the same place at the last sample. The CPU predicts that, and goes on with
+ * the step that it finds there while the return address is still being read and compared.
+ */
+static __always_inline __u64 step_cache_find_at(struct step_cache *cache, __u64 hash, __u64 sp)
+{
+	__u64 *last = &cache->by_place[sp / STACK_ALIGNMENT % STACK_PLACES], entry = *last;
+	__u64 difference = (entry ^ hash << STEP_SET_BITS) >> STEP_BITS;
+
+	barrier_var(difference);
+	if (__builtin_expect(difference, 0)) {
+		entry = step_cache_find(cache, hash);
+		if (entry)
+			*last = hash << STEP_SET_BITS | entry;
+	}
+	return entry & STEP_MASK;
 }

@@ -13,21 +13,8 @@ static bool stack_read(stack_memory *memory, __u64 addr, __u32 size, __u64 *word
 #define STEP_DONE STACK_END_COUNT /* the cursor is at the caller */
 
 enum {
-	MIN_CODE_ADDR = 4096,
-	USER_ADDR_BITS = 56,
 	MAX_FRAME_POINTER_GAP = 1 << 20,
 };
-
-/* A call may be its function's last instruction, so look up the byte before a return address. */
-SHARED_INLINE __u64 cursor_lookup_addr(const struct unwind_cursor *cursor)
-{
-	return cursor->state.ip - cursor->ip_is_return;
-}
-
-SHARED_INLINE bool could_be_code(__u64 addr)
-{
-	return addr >= MIN_CODE_ADDR && !(addr >> USER_ADDR_BITS);
-}
 
 SHARED_INLINE bool cursor_reg(const struct unwind_cursor *cursor, __u32 reg, __u64 *value)
 {

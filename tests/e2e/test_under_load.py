@@ -150,3 +150,12 @@ def test_a_program_that_is_deleted_while_the_engine_is_busy_is_named(bpfprof):
         wait_until((bpfprof.dir / "gone").exists)
     out, _ = recorder.communicate("end\n")
     assert percent_with(parse_folded(out), ";main;sixty;leaf") > 40
+
+
+def test_stacks_that_are_never_alike_are_copied_and_still_whole(bpfprof):
+    bpfprof.run("-q", "-F", 4000, "--", bpfprof.build("stolen_varied"), 2)
+    late = ("--time", "1-", "--focus", "^watch$")
+    report = bpfprof.json(*late)
+    assert report["unwound_in_kernel"] < 0.1 * report["samples"]
+    assert report["complete_stacks"] == report["samples"]
+    assert {stack.count(";step_") for stack in bpfprof.folded(*late)} == {41}

@@ -135,12 +135,12 @@ static void the_map_has_the_rule_of_every_address(UNUSED void **state)
 
 static void a_full_map_makes_way_for_what_is_needed_now(UNUSED void **state)
 {
-	struct rig rig = rig_open(64);
+	struct rig rig = rig_open(128);
 	struct code_segment code;
 	struct object *object = open_library(&rig, LIBRARIES[0], &code);
 	unsigned seed = 1;
 
-	assert_true(code.size > 4 * 64 * PAGE_BYTES);
+	assert_true(code.size > 2 * 128 * PAGE_BYTES);
 	for (int i = 0; i < 2000; i++) {
 		uint64_t addr = code.addr + rand_r(&seed) % code.size;
 

@@ -9,7 +9,7 @@
 
 enum {
 	/* Code is compiled in aligned pieces of this size, each when it is first needed. */
-	UNWIND_PIECE_BITS = 15,
+	UNWIND_PIECE_BITS = 17,
 	UNWIND_PIECE_BYTES = 1 << UNWIND_PIECE_BITS,
 
 	/* This much code has about a cache line of rows. */

@@ -123,10 +123,8 @@ static void learn_from_sample(struct bpf_capture *capture, const struct tasks *t
 	if (capture->code && !capture->stopped_ns)
 		code_feed_take(capture->code, sample->space, sample->event,
 			       capture->decoded.branches);
-	if (sample->walked_count && record->space_id &&
-	    tasks_has_live_thread(tasks, (pid_t)record->pid))
-		publisher_add(capture->publisher, record, sample->space, sample->walked,
-			      sample->walked_count);
+	if (record->space_id && tasks_has_live_thread(tasks, (pid_t)record->pid))
+		publisher_learn(capture->publisher, record, sample);
 }
 
 void bpf_capture_learn(struct bpf_capture *capture, struct tasks *tasks, const struct event *event,

@@ -6,7 +6,7 @@
 
 #include "base/array.h"
 
-/* The pages of a stack whose sample is still to come. */
+/* The parts of a stack whose sample is still to come. */
 struct pending_stack {
 	uint64_t time_ns;
 	uint8_t *bytes; /* growable array */
@@ -39,14 +39,14 @@ static struct pending_stack *stack_for(struct ring_reader *reader, uint32_t cpu,
 	return stack;
 }
 
-static void take_page(struct ring_reader *reader, const struct stack_page_record *page)
+static void take_part(struct ring_reader *reader, const struct stack_part *part)
 {
-	struct pending_stack *stack = stack_for(reader, page->cpu, page->time_ns);
-	size_t absent = (size_t)page->index * PAGE_BYTES - arrlenu(stack->bytes);
-	uint8_t *room = arraddnptr(stack->bytes, absent + PAGE_BYTES);
+	struct pending_stack *stack = stack_for(reader, part->cpu, part->time_ns);
+	size_t absent = part->offset - arrlenu(stack->bytes);
+	uint8_t *room = arraddnptr(stack->bytes, absent + part->size);
 
 	memset(room, 0, absent);
-	memcpy(room + absent, page->bytes, PAGE_BYTES);
+	memcpy(room + absent, part + 1, part->size);
 }
 
 static const __u64 *parts_of(const struct sample_record *record)
@@ -75,8 +75,8 @@ static int take_record(void *context, void *record, size_t size)
 
 	if (type == RECORD_TYPE_SAMPLE) {
 		take_sample(reader, record, size);
-	} else if (type == RECORD_TYPE_STACK_PAGE) {
-		take_page(reader, record);
+	} else if (type == RECORD_TYPE_STACK_PART) {
+		take_part(reader, record);
 	} else if (type == RECORD_TYPE_WAIT) {
 		struct order_item item = { ((const struct wait_record *)record)->time_ns,
 					   memory_copy(record, size), TAG_WAIT_SUM };

@@ -5,6 +5,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/idmap.h"
+#include "capture/live/copy_choice.h"
 
 /*
  * Code that was replaced once may be replaced again, which would cut more stacks. It is left to
@@ -24,6 +25,7 @@ struct published {
 	uint32_t epoch;
 	struct code_range *ranges; /* all that the CPUs may have cached steps of, oldest first */
 	struct withdrawal *withdrawals;
+	struct copy_choice copying;
 };
 
 struct publisher {
@@ -32,6 +34,7 @@ struct publisher {
 	uint32_t last_epoch;
 	struct published **spaces;
 	struct idmap by_space_id, by_pid; /* indices in spaces */
+	struct frame_log frame_log;
 };
 
 struct publisher *publisher_new(int spaces_map_fd, struct row_upload *rows)
@@ -98,7 +101,8 @@ void publisher_forget(struct publisher *publisher, pid_t pid)
 static void send(struct publisher *publisher, const struct published *published)
 {
 	size_t total = arrlenu(published->ranges);
-	struct published_space space = { published->epoch, .count = MIN(total, MAX_RANGES) };
+	struct published_space space = { published->epoch, .count = MIN(total, MAX_RANGES),
+					 .max_copy_bytes = published->copying.max_bytes };
 
 	if (total)
 		memcpy(space.ranges, published->ranges + total - space.count,
@@ -246,22 +250,42 @@ static struct published *published_for(struct publisher *publisher,
 	return published;
 }
 
-void publisher_add(struct publisher *publisher, const struct sample_record *record,
-		   struct address_space *space, const uint64_t *runtime_addrs, size_t count)
+/* Returns whether the ranges have changed. */
+static bool add_walked(struct publisher *publisher, struct published *published,
+		       const struct resolved_sample *sample)
 {
-	struct published *published = published_for(publisher, record);
 	bool has_changed = false;
 
-	for (size_t i = 0; i < count; i++) {
-		uint64_t addr = runtime_addrs[i];
-		const struct mapping *mapping = address_space_find(space, addr);
+	for (size_t i = 0; i < sample->walked_count; i++) {
+		uint64_t addr = sample->walked[i];
+		const struct mapping *mapping = address_space_find(sample->space, addr);
 
-		if (!mapping || is_settling(published, addr, record->time_ns))
+		if (!mapping || is_settling(published, addr, sample->event->time_ns))
 			continue;
 		row_upload_piece(publisher->rows, mapping->object,
 				 mapping_object_address(mapping, addr));
 		has_changed |= add_range(publisher, published, mapping, addr);
 	}
+	return has_changed;
+}
+
+void publisher_learn(struct publisher *publisher, const struct sample_record *record,
+		     const struct resolved_sample *sample)
+{
+	const struct raw_sample *raw = &sample->event->sample;
+	struct published *published = published_for(publisher, record);
+	struct copy_choice *choice = &published->copying;
+	bool is_by_choice = record->parts & HANDED_OVER_BY_CHOICE;
+
+	copy_choice_add_frames(choice, &publisher->frame_log, record->space_id, raw->user_chain,
+			       raw->user_depth);
+	copy_choice_add_frames(choice, &publisher->frame_log, record->space_id, sample->walked,
+			       sample->walked_count);
+
+	bool has_changed =
+		copy_choice_end_sample(choice, is_by_choice && sample->end == STACK_COPY_SHORT);
+	if (!is_by_choice)
+		has_changed |= add_walked(publisher, published, sample);
 	if (has_changed)
 		send(publisher, published);
 }

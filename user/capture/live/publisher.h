@@ -6,8 +6,8 @@
 #pragma once
 
 #include "bpf/abi.h"
-#include "capture/event.h"
 #include "capture/live/row_upload.h"
+#include "capture/resolver.h"
 
 struct publisher;
 
@@ -23,6 +23,9 @@ void publisher_forget(struct publisher *publisher, pid_t pid);
 void publisher_check(const struct publisher *publisher, const struct sample_record *record,
 		     struct raw_sample *sample);
 
-/* Publishes the mappings and rows around addresses that the sample's walk found missing. */
-void publisher_add(struct publisher *publisher, const struct sample_record *record,
-		   struct address_space *space, const uint64_t *runtime_addrs, size_t count);
+/*
+ * To be shown each sample of a live process. Publishes the mappings and rows that its walk found
+ * missing, and whether the process's stacks are better copied.
+ */
+void publisher_learn(struct publisher *publisher, const struct sample_record *record,
+		     const struct resolved_sample *sample);
