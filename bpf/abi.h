@@ -250,7 +250,8 @@ struct wait_sum {
 	__u64 stack_hash;
 	__u64 first_ns; /* when the first of these waits began */
 	__u64 total_ns;
-	__u64 count;
+	__u32 count;
+	__u32 epoch; /* of the stack's walk, which is part of its hash; 0 if it was handed over */
 };
 
 struct thread_waits {

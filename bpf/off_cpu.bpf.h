@@ -95,6 +95,7 @@ GLOBAL int wait_slot_for(struct thread_waits *thread, struct sampler *sampler)
 		return -1;
 	sum->stack_id = sampler->record.period;
 	sum->stack_hash = hash;
+	sum->epoch = is_whole ? sampler->record.epoch : 0;
 	return (int)victim;
 }
 

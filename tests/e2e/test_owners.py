@@ -227,6 +227,18 @@ def test_a_library_that_is_unloaded_is_let_go_of(bpfprof, disk, user, is_deleted
     assert percent_with(bpfprof.folded(), ";main;work") > 98
 
 
+def test_an_unloaded_library_that_a_thread_waited_in_is_let_go_of(bpfprof, disk):
+    source = "#include <unistd.h>\nint nap(void) { return usleep(20000) + 1; }"
+    library = Path(shutil.copy(bpfprof.build("napper", source, ["-shared", "-fPIC"]), disk))
+    recording = Recording(bpfprof, bpfprof.build("host", HOST), "--off-cpu")
+    recording.tell(library, *["nap"] * 3, "close")
+    library.unlink()
+    assert_soon(bpfprof, lambda: is_empty(disk))
+    recording.finish()
+    waits = bpfprof.json("-e", "off-cpu", "--focus", "^nap$")
+    assert waits["samples"] == 3 and waits["period"] >= 60e6
+
+
 def test_a_library_that_keeps_coming_back_to_one_address_keeps_its_names(bpfprof, disk):
     library = shutil.copy(bpfprof.build("plugin", WORK, ["-shared", "-fPIC"]), disk)
     recording = Recording(bpfprof, bpfprof.build("host", HOST))

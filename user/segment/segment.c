@@ -9,6 +9,10 @@
 enum {
 	RECENT_THREADS = 64,
 	RECENT_BRANCH_BITS = 11,
+
+	/* The rows of closed objects will hardly be wanted again, so they need not wait for the
+	 * rest. */
+	MAX_SETTLED_OBJECTS = 2048,
 };
 
 /* One frame of a stack that was seen, and the node that it led to. */
@@ -44,6 +48,7 @@ struct segment {
 	struct address_book *addresses;
 	struct access_log *accesses; /* NULL unless types are wanted */
 	uint32_t nowhere;	     /* the stack of samples without frames, or none */
+	uint32_t settled_objects;
 	struct recent recent[RECENT_THREADS];
 	struct recent_branch recent_branches[1 << RECENT_BRANCH_BITS];
 
@@ -62,6 +67,7 @@ static void begin_tables(struct segment *segment)
 	segment->addresses = address_book_new(profile, &segment->settings);
 	segment->accesses = segment->settings.with_types ? access_log_new(profile) : NULL;
 	segment->nowhere = NO_ID;
+	segment->settled_objects = 0;
 }
 
 /* The shortcuts know objects by their addresses, which later objects may have. */
@@ -323,8 +329,9 @@ uint64_t segment_total_samples(const struct segment *segment)
 
 bool segment_is_full(const struct segment *segment)
 {
-	return profile_size(segment->profile) + address_book_size(segment->addresses) >
-	       segment->settings.max_bytes;
+	return segment->settled_objects >= MAX_SETTLED_OBJECTS ||
+	       profile_size(segment->profile) + address_book_size(segment->addresses) >
+		       segment->settings.max_bytes;
 }
 
 /* Types come first: what they load of the debug information serves lines too. */
@@ -338,6 +345,7 @@ void segment_settle(struct segment *segment, struct object *object)
 		access_log_settle(segment->accesses, object);
 	if (has_locations) {
 		address_book_settle(segment->addresses, object);
+		segment->settled_objects++;
 		forget_shortcuts(segment);
 	}
 }

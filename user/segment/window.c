@@ -6,7 +6,7 @@
 enum {
 	/* A busy machine, or one with very varied stacks, gets a shorter span. */
 	MAX_SAMPLES = 1 << 18,
-	MAX_SEGMENT_BYTES = 64 << 20,
+	MAX_WINDOW_BYTES = 64 << 20,
 
 	MAX_KEPT_BYTES = 16 << 20,
 };
@@ -52,7 +52,7 @@ static size_t first_within(const struct window *window, uint64_t span_ns)
 {
 	size_t count = arrlenu(window->segments), first = count, samples = 0, bytes = 0;
 
-	for (uint64_t sum_ns = 0; first && samples < MAX_SAMPLES && bytes < MAX_SEGMENT_BYTES;
+	for (uint64_t sum_ns = 0; first && samples < MAX_SAMPLES && bytes < MAX_WINDOW_BYTES;
 	     first--) {
 		const struct profile *segment = window->segments[first - 1];
 		uint64_t duration_ns = segment->runs[0].duration_ns;

@@ -7,6 +7,8 @@
 #include "capture/live/publisher.h"
 #include "capture/live/sleepers.h"
 
+#define SWEEP_DELAY_NS (100 * NS_PER_MS)
+
 struct bpf_capture {
 	struct bpf_capture_config config;
 	struct bpf_programs *programs;
@@ -16,6 +18,7 @@ struct bpf_capture {
 	struct code_feed *code; /* NULL unless branches are emulated */
 	int off_cpu_event;	/* -1 unless blocked time is recorded */
 	uint64_t stopped_ns;
+	uint64_t sweep_ns; /* when to look for waits in code that has been unmapped; or 0 */
 	uint64_t losses_counted[LOSS_CAUSE_COUNT];
 
 	/* The item that was last decoded. */
@@ -127,6 +130,15 @@ static void learn_from_sample(struct bpf_capture *capture, const struct tasks *t
 		publisher_learn(capture->publisher, record, sample);
 }
 
+static void learn_mapping(struct bpf_capture *capture, const struct event *event)
+{
+	bool has_unmapped = publisher_follow(capture->publisher, event) ||
+			    object_info(event->mapping.object)->kind == OBJECT_UNKNOWN;
+
+	if (has_unmapped && !capture->sweep_ns)
+		capture->sweep_ns = clock_now_ns() + SWEEP_DELAY_NS;
+}
+
 void bpf_capture_learn(struct bpf_capture *capture, struct tasks *tasks, const struct event *event,
 		       const struct resolved_sample *sample)
 {
@@ -137,7 +149,7 @@ void bpf_capture_learn(struct bpf_capture *capture, struct tasks *tasks, const s
 	if (sample)
 		learn_from_sample(capture, tasks, sample);
 	else if (event->kind == EVENT_MAP)
-		publisher_follow(capture->publisher, event);
+		learn_mapping(capture, event);
 	else if (ends_space)
 		publisher_forget(capture->publisher, event->task.pid);
 }
@@ -149,7 +161,7 @@ void bpf_capture_forget(struct bpf_capture *capture, const struct object *object
 		code_feed_forget(capture->code, object);
 }
 
-void bpf_capture_count_losses(struct bpf_capture *capture)
+static void count_losses(struct bpf_capture *capture)
 {
 	static const char *const reasons[LOSS_CAUSE_COUNT] = {
 		[LOSS_RING_FULL] = "the ring buffer was full",
@@ -163,5 +175,16 @@ void bpf_capture_count_losses(struct bpf_capture *capture)
 		capture_info_add_loss(capture->config.info, reasons[cause],
 				      total - capture->losses_counted[cause]);
 		capture->losses_counted[cause] = total;
+	}
+}
+
+void bpf_capture_poll(struct bpf_capture *capture)
+{
+	count_losses(capture);
+	if (capture->sweep_ns && !capture->stopped_ns && clock_now_ns() > capture->sweep_ns) {
+		AUTO_IDMAP struct idmap epochs = publisher_live_epochs(capture->publisher);
+
+		sleepers_add_stale_sums(capture->programs, &epochs, capture->config.drain);
+		capture->sweep_ns = 0;
 	}
 }

@@ -37,5 +37,5 @@ void bpf_capture_learn(struct bpf_capture *capture, struct tasks *tasks, const s
 		       const struct resolved_sample *sample);
 void bpf_capture_forget(struct bpf_capture *capture, const struct object *object);
 
-/* Brings the info's losses up to date. */
-void bpf_capture_count_losses(struct bpf_capture *capture);
+/* Brings the info's losses up to date, and does what else is due. */
+void bpf_capture_poll(struct bpf_capture *capture);

@@ -4,7 +4,6 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "base/idmap.h"
 #include "capture/live/copy_choice.h"
 
 /*
@@ -138,12 +137,12 @@ static void age_withdrawals(struct published *published, const struct event *eve
 	}
 }
 
-void publisher_follow(struct publisher *publisher, const struct event *event)
+bool publisher_follow(struct publisher *publisher, const struct event *event)
 {
 	struct published *published = find(publisher, &publisher->by_pid, event->task.pid);
 
 	if (!published)
-		return;
+		return false;
 	age_withdrawals(published, event);
 
 	size_t count_before = arrlenu(published->ranges);
@@ -158,10 +157,20 @@ void publisher_follow(struct publisher *publisher, const struct event *event)
 		arrput(published->withdrawals, added);
 		arrdel(published->ranges, i);
 	}
-	if (arrlenu(published->ranges) != count_before) {
-		published->epoch = ++publisher->last_epoch;
-		send(publisher, published);
-	}
+	if (arrlenu(published->ranges) == count_before)
+		return false;
+	published->epoch = ++publisher->last_epoch;
+	send(publisher, published);
+	return true;
+}
+
+struct idmap publisher_live_epochs(const struct publisher *publisher)
+{
+	struct idmap epochs = { 0 };
+
+	array_for_each(published, publisher->spaces)
+		*idmap_slot(&epochs, (*published)->epoch) = true;
+	return epochs;
 }
 
 void publisher_check(const struct publisher *publisher, const struct sample_record *record,

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/idmap.h"
 #include "bpf/abi.h"
 #include "capture/live/row_upload.h"
 #include "capture/resolver.h"
@@ -15,9 +16,13 @@ struct publisher;
 struct publisher *publisher_new(int spaces_map_fd, struct row_upload *rows);
 void publisher_free(struct publisher *publisher);
 
-/* To be shown each new mapping, and told when a process has called exec or has ended. */
-void publisher_follow(struct publisher *publisher, const struct event *event);
+/* To be shown each new mapping, and told when a process has called exec or has ended. The first
+ * returns whether a range was withdrawn. */
+bool publisher_follow(struct publisher *publisher, const struct event *event);
 void publisher_forget(struct publisher *publisher, pid_t pid);
+
+/* The epochs that address spaces have now, as the keys of a map that is to be cleared. */
+struct idmap publisher_live_epochs(const struct publisher *publisher);
 
 /* Cuts the sample's user chain after its first frame that was stepped over by a stale rule. */
 void publisher_check(const struct publisher *publisher, const struct sample_record *record,

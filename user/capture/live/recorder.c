@@ -360,7 +360,7 @@ void recorder_poll(struct recorder *recorder)
 	update_duration(recorder);
 	recorder->source.horizon_ns = drain_collect(recorder->drain);
 	if (recorder->bpf)
-		bpf_capture_count_losses(recorder->bpf);
+		bpf_capture_poll(recorder->bpf);
 }
 
 void recorder_stop(struct recorder *recorder)
