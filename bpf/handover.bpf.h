@@ -58,23 +58,33 @@ GLOBAL int send_stack_part(struct sampler *sampler, __u64 offset, __u64 size)
 	return send_in_room(sampler, offset, size, MAX_STACK_PART);
 }
 
-/* Several pages at once, unless one of them is not resident. Returns whether to stop. */
+static __always_inline bool is_resident(__u64 addr)
+{
+	__u8 byte;
+
+	return bpf_probe_read_user(&byte, sizeof(byte), (void *)addr) == 0;
+}
+
+/*
+ * Sends the resident pages among the next few, as few parts. A failed copy would take up its room
+ * in the ring all the same, and a large buffer is often untouched. Returns whether to stop.
+ */
 GLOBAL int send_stack_pages(struct sampler *sampler, __u64 offset)
 {
 	if (!sampler || sample_is_overdue(sampler))
 		return true;
 
-	__u64 size = sampler->walk.stack_size - offset;
-	if (size > MAX_STACK_PART)
-		size = MAX_STACK_PART;
-
-	int result = send_stack_part(sampler, offset, size);
-	if (result != PART_NOT_RESIDENT)
-		return result == PART_NO_ROOM;
+	__u64 start = offset;
 #pragma nounroll
-	for (__u64 done = 0; done < size && done < MAX_STACK_PART; done += PAGE_BYTES)
-		if (send_stack_part(sampler, offset + done, PAGE_BYTES) == PART_NO_ROOM)
+	for (int page = 0; page <= MAX_STACK_PART / PAGE_BYTES; page++, offset += PAGE_BYTES) {
+		if (page < MAX_STACK_PART / PAGE_BYTES && offset < sampler->walk.stack_size &&
+		    is_resident(sampler->walk.stack_addr + offset))
+			continue;
+		if (offset > start &&
+		    send_stack_part(sampler, start, offset - start) == PART_NO_ROOM)
 			return true;
+		start = offset + PAGE_BYTES;
+	}
 	return false;
 }
 

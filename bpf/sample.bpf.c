@@ -6,6 +6,15 @@
 
 char LICENSE[] SEC("license") = "Dual MIT/GPL";
 
+/* An event that a new task has inherited runs its parent's program, but lacks its cookie. */
+static __always_inline __u64 event_index(void *context)
+{
+	struct perf_event *event = BPF_CORE_READ((struct bpf_perf_event_data_kern *)context, event);
+
+	event = BPF_CORE_READ(event, parent) ?: event;
+	return BPF_CORE_READ(event, bpf_cookie);
+}
+
 /* The context alone knows the leaf of a precise event, which may have left the kernel since. */
 static __always_inline void sample_add_interrupted_kernel(struct sampler *sampler,
 							  struct sample_context *context)
@@ -31,7 +40,7 @@ int take_sample(struct sample_context *context)
 		return 0;
 	sampler->record.period = context->period;
 	if (settings.event_count > 1)
-		sampler->record.event = bpf_get_attach_cookie(context);
+		sampler->record.event = event_index(context);
 
 	bool in_user_mode = interrupted_user_mode(context);
 	if (!in_user_mode)

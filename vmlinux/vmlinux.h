@@ -121,6 +121,15 @@ struct task_struct {
 	struct thread_struct thread;
 };
 
+struct perf_event {
+	struct perf_event *parent;
+	__u64 bpf_cookie;
+};
+
+struct bpf_perf_event_data_kern {
+	struct perf_event *event;
+};
+
 struct bpf_iter_meta {
 	struct seq_file *seq;
 };

@@ -329,3 +329,11 @@ def test_many_threads_under_the_default_open_file_limit(bpfprof):
     assert len(report["rows"]) > 1950
     assert report["lost"] == 0
     assert report["complete_stacks"] >= 0.99 * report["samples"]
+
+
+def test_the_first_samples_below_an_untouched_buffer_are_whole(bpfprof):
+    stacks = bpfprof.folded("--", bpfprof.build("hollow", """#include <time.h>
+        __attribute__((noipa)) void spin(char *buffer) { while (clock() < 200000) ; }
+        __attribute__((noipa)) void hollow(void) { char buffer[3 << 20]; spin(buffer); }
+        int main(void) { hollow(); }"""))
+    assert percent_with(stacks, ";spin") == percent_with(stacks, ";main;hollow;spin") > 90

@@ -26,6 +26,14 @@ def test_per_task_events(guest):
     check_split(folded(guest, f"{BPFPROF} --per-task --format folded -- split 0.6"))
 
 
+def test_events_that_children_inherit_are_told_apart(guest):
+    script = ("bpfprof --format json --per-task -e page-faults:u -e minor-faults:u -c 1 "
+              "-- sh -c 'split 0.01; split 0.01; true'")
+    faults, minor_faults = json.loads(guest.run(script).stdout)["events"]
+    assert minor_faults["samples"] == pytest.approx(faults["samples"], rel=0.1)
+    assert faults["samples"] > 100
+
+
 def test_deep_stacks_are_whole(guest):
     """Once the rows are in the kernel: until then, a stack is only as long as its copy."""
     def ends_whole(seconds):

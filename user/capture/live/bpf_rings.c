@@ -9,7 +9,8 @@
 /* The parts of a stack whose sample is still to come. */
 struct pending_stack {
 	uint64_t time_ns;
-	uint8_t *bytes; /* growable array */
+	uint8_t *parts; /* growable array of each struct stack_part, and its bytes, in turn */
+	size_t extent;
 };
 
 struct ring_reader {
@@ -26,6 +27,12 @@ struct bpf_rings {
 	uint32_t lane_count;
 };
 
+static void stack_clear(struct pending_stack *stack)
+{
+	arrclear(stack->parts);
+	stack->extent = 0;
+}
+
 /* Emptied if it was left by a sample that found the ring full. */
 static struct pending_stack *stack_for(struct ring_reader *reader, uint32_t cpu, uint64_t time_ns)
 {
@@ -34,7 +41,7 @@ static struct pending_stack *stack_for(struct ring_reader *reader, uint32_t cpu,
 
 	struct pending_stack *stack = &reader->stacks[cpu];
 	if (stack->time_ns != time_ns)
-		arrclear(stack->bytes);
+		stack_clear(stack);
 	stack->time_ns = time_ns;
 	return stack;
 }
@@ -42,11 +49,23 @@ static struct pending_stack *stack_for(struct ring_reader *reader, uint32_t cpu,
 static void take_part(struct ring_reader *reader, const struct stack_part *part)
 {
 	struct pending_stack *stack = stack_for(reader, part->cpu, part->time_ns);
-	size_t absent = part->offset - arrlenu(stack->bytes);
-	uint8_t *room = arraddnptr(stack->bytes, absent + part->size);
+	size_t size = sizeof(*part) + part->size;
 
-	memset(room, 0, absent);
-	memcpy(room + absent, part + 1, part->size);
+	/* A coarse clock can give a sample the time of one that was lost. */
+	if (part->offset < stack->extent)
+		stack_clear(stack);
+	memcpy(arraddnptr(stack->parts, roundup(size, sizeof(uint64_t))), part, size);
+	stack->extent = part->offset + part->size;
+}
+
+static void lay_out_parts(const struct pending_stack *stack, uint8_t *bytes)
+{
+	for (size_t at = 0; at < arrlenu(stack->parts);) {
+		const struct stack_part *part = (const void *)&stack->parts[at];
+
+		memcpy(bytes + part->offset, part + 1, part->size);
+		at += roundup(sizeof(*part) + part->size, sizeof(uint64_t));
+	}
 }
 
 static const __u64 *parts_of(const struct sample_record *record)
@@ -57,15 +76,16 @@ static const __u64 *parts_of(const struct sample_record *record)
 static void take_sample(struct ring_reader *reader, const struct sample_record *record, size_t size)
 {
 	struct pending_stack *stack = stack_for(reader, record->cpu, record->time_ns);
-	size_t stack_size = arrlenu(stack->bytes);
-	struct sample_record *copy = memcpy(xmalloc(size + stack_size), record, size);
+
+	/* A gap of megabytes takes neither time nor memory, as nothing writes to its zeros. */
+	struct sample_record *copy = memcpy(xcalloc(1, size + stack->extent), record, size);
 	struct order_item item = { record->time_ns, copy, reader->sample_tag };
 
 	if (record->parts & PART_HANDOVER)
-		((struct handover *)parts_of(copy))->stack_size = stack_size;
-	if (stack_size)
-		memcpy((char *)copy + size, stack->bytes, stack_size);
-	drain_add(reader->drain, &item, size + stack_size);
+		((struct handover *)parts_of(copy))->stack_size = stack->extent;
+	lay_out_parts(stack, (uint8_t *)copy + size);
+	drain_add(reader->drain, &item, size + arrlenu(stack->parts));
+	stack_clear(stack);
 }
 
 static int take_record(void *context, void *record, size_t size)
@@ -123,7 +143,7 @@ static void ring_reader_clear(struct ring_reader *reader)
 {
 	ring_buffer__free(reader->buffer);
 	array_for_each(stack, reader->stacks)
-		arrfree(stack->bytes);
+		arrfree(stack->parts);
 	arrfree(reader->stacks);
 }
 

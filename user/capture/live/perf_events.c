@@ -163,7 +163,7 @@ static bool can_roam(const struct perf_events *events, size_t index)
 static int open_sampling(struct perf_events *events, const struct event_scope *scope, size_t index,
 			 struct cpu_events **cpus, struct error *err)
 {
-	size_t refusals = 0;
+	bool has_opened = false, was_refused = false;
 
 	array_for_each(on, cpus) {
 		if (can_roam(events, index) != (*on == &events->roaming))
@@ -173,16 +173,23 @@ static int open_sampling(struct perf_events *events, const struct event_scope *s
 		if (fd < 0 && errno == ESRCH)
 			return 0;
 		/* An event of one kind of core is not found on the other. */
-		if (fd < 0 && errno == ENOENT &&
-		    (events->checked_ns ||
-		     ++refusals < cpu_set_count(&events->config.target->cpus)))
+		if (fd < 0 && errno == ENOENT) {
+			was_refused = true;
 			continue;
+		}
 		if (fd < 0)
 			return event_open_error(event_name(events, index), err);
 		if (add_sampling(events, fd, index, *on, err) < 0)
 			return -1;
+		has_opened = true;
 	}
-	return 0;
+
+	/* The first CPUs are all that there are, while a later one may just be of the other kind.
+	 */
+	if (has_opened || !was_refused || events->checked_ns)
+		return 0;
+	errno = ENOENT;
+	return event_open_error(event_name(events, index), err);
 }
 
 /* A growable array. */

@@ -53,6 +53,9 @@ static void describe_if_unknown(struct recorder *recorder, struct tasks *tasks,
 
 	if (event->kind == EVENT_EXIT)
 		idmap_remove(&recorder->described, event->task.tid);
+	else if (recorder->has_missed_records && event->kind == EVENT_FORK &&
+		 event->task.pid != pid)
+		*idmap_slot(&recorder->described, event->task.pid) = true; /* through its parent */
 	if (event->kind == EVENT_EXIT || event->kind == EVENT_EXEC ||
 	    event->kind == EVENT_WAIT_SUM || (tasks_has_process(tasks, pid) && !is_doubtful) ||
 	    pid == recorder->before_exec)
@@ -95,8 +98,14 @@ static const struct event *decode_perf_record(struct recorder *recorder,
 		live_maps_follow(recorder->objects, &record->mmap, link, &record->event);
 		return &record->event;
 	case RECORD_EVENT:
-		if (record->event.kind == EVENT_SAMPLE)
-			record->event.sample.event = index;
+		if (record->event.kind != EVENT_SAMPLE)
+			return &record->event;
+		if (recorder->bpf) {
+			capture_info_add_loss(&recorder->info,
+					      "their thread began as BPF was being attached", 1);
+			return NULL;
+		}
+		record->event.sample.event = index;
 		return &record->event;
 	case RECORD_LOST:
 		note_lost_records(recorder, record->lost);
