@@ -9,7 +9,7 @@
 #include <cmocka.h>
 
 #include "base/array.h"
-#include "capture/live/branch_hardware.h"
+#include "capture/events/branch_hardware.h"
 
 enum {
 	BRS_EVENT = 0xc4,

@@ -8,7 +8,7 @@
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
 
-#include "capture/live/btf_subset.h"
+#include "capture/sampler/btf_subset.h"
 #include "capture/x86_emulator/emulator_program.h"
 
 static const struct btf_type *struct_named(const struct btf *btf, const char *name)

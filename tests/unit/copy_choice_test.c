@@ -6,7 +6,7 @@
 #include <cmocka.h>
 
 #include "bpf/abi.h"
-#include "capture/live/copy_choice.h"
+#include "capture/sampler/copy_choice.h"
 
 enum {
 	DEPTH = 40

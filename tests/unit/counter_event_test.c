@@ -13,7 +13,7 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "capture/live/counter_event.h"
+#include "capture/events/counter_event.h"
 
 static bool refuse(int cause)
 {

@@ -9,7 +9,7 @@
 
 #include "binary/object_set.h"
 #include "binary/unwind/unwind_table.h"
-#include "capture/live/row_upload.h"
+#include "capture/sampler/row_upload.h"
 
 enum {
 	PIECE_BYTES = 1 << UNWIND_PIECE_BITS

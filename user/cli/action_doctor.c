@@ -1,7 +1,7 @@
 #include <stdio.h>
 
 #include "base/file.h"
-#include "capture/live/event_open.h"
+#include "capture/events/event_open.h"
 #include "capture/live/method.h"
 #include "cli/actions.h"
 

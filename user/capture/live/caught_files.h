@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "capture/live/event_rings.h"
+#include "capture/events/event_rings.h"
 
 struct caught_files;
 

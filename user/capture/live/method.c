@@ -9,8 +9,8 @@
 #include <sys/utsname.h>
 
 #include "base/file.h"
-#include "capture/live/btf_subset.h"
 #include "capture/live/kernel_version.h"
+#include "capture/sampler/btf_subset.h"
 
 #define MET NULL
 

@@ -1,4 +1,4 @@
-#include "capture/live/code_feed.h"
+#include "capture/sampler/code_feed.h"
 
 #include <inttypes.h>
 

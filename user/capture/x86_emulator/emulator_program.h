@@ -1,8 +1,8 @@
 /* Loads the BPF branch emulator, and puts it where the sampler will call it. */
 #pragma once
 
-#include "capture/live/bpf_programs.h"
-#include "capture/live/btf_subset.h"
+#include "capture/sampler/bpf_programs.h"
+#include "capture/sampler/btf_subset.h"
 #include "capture/x86_emulator/op_table.h"
 
 struct emulator_program;

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "capture/live/event_plan.h"
-#include "capture/live/event_rings.h"
+#include "capture/events/event_plan.h"
+#include "capture/events/event_rings.h"
 
 /* All of it is borrowed. */
 struct perf_events_config {

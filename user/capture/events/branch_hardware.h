@@ -1,7 +1,7 @@
 /* Makes an event carry the CPU's own branch records, by trying what each kind of CPU accepts. */
 #pragma once
 
-#include "capture/live/event_open.h"
+#include "capture/events/event_open.h"
 #include "capture/live/recorder.h"
 
 enum branch_hardware {

@@ -1,11 +1,11 @@
-#include "capture/live/bpf_capture.h"
+#include "capture/sampler/bpf_capture.h"
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "capture/live/bpf_rings.h"
-#include "capture/live/code_feed.h"
-#include "capture/live/publisher.h"
-#include "capture/live/sleepers.h"
+#include "capture/sampler/bpf_rings.h"
+#include "capture/sampler/code_feed.h"
+#include "capture/sampler/publisher.h"
+#include "capture/sampler/sleepers.h"
 
 #define SWEEP_DELAY_NS (100 * NS_PER_MS)
 

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "base/idmap.h"
-#include "capture/live/bpf_programs.h"
 #include "capture/live/drain.h"
+#include "capture/sampler/bpf_programs.h"
 
 void sleepers_add_stacks(const struct bpf_programs *programs, struct drain *drain);
 

@@ -1,4 +1,4 @@
-#include "capture/live/event_rings.h"
+#include "capture/events/event_rings.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>
@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/idmap.h"
-#include "capture/live/perf_ring.h"
+#include "capture/events/perf_ring.h"
 #include "capture/perf_record.h"
 
 struct cpu_ring {

@@ -1,9 +1,9 @@
-#include "capture/live/event_plan.h"
+#include "capture/events/event_plan.h"
 
 #include <string.h>
 
 #include "base/array.h"
-#include "capture/live/counter_event.h"
+#include "capture/events/counter_event.h"
 
 enum {
 	MAX_EVENTS = 64

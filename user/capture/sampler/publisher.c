@@ -1,10 +1,10 @@
-#include "capture/live/publisher.h"
+#include "capture/sampler/publisher.h"
 
 #include <bpf/bpf.h>
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "capture/live/copy_choice.h"
+#include "capture/sampler/copy_choice.h"
 
 /*
  * Code that was replaced once may be replaced again, which would cut more stacks. It is left to

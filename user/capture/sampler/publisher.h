@@ -7,8 +7,8 @@
 
 #include "base/idmap.h"
 #include "bpf/abi.h"
-#include "capture/live/row_upload.h"
 #include "capture/resolver.h"
+#include "capture/sampler/row_upload.h"
 
 struct publisher;
 

@@ -1,4 +1,4 @@
-#include "capture/live/counter_event.h"
+#include "capture/events/counter_event.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -6,7 +6,7 @@
 #include "base/array.h"
 #include "binary/arch.h"
 #include "capture/event_spec.h"
-#include "capture/live/branch_hardware.h"
+#include "capture/events/branch_hardware.h"
 
 /*
  * The kernel enforces its limit in each tick, and pauses an event that merely reaches it. Just

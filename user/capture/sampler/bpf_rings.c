@@ -1,4 +1,4 @@
-#include "capture/live/bpf_rings.h"
+#include "capture/sampler/bpf_rings.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>

@@ -1,4 +1,4 @@
-#include "capture/live/branch_hardware.h"
+#include "capture/events/branch_hardware.h"
 
 #include "base/array.h"
 #include "binary/arch.h"

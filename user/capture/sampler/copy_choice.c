@@ -1,4 +1,4 @@
-#include "capture/live/copy_choice.h"
+#include "capture/sampler/copy_choice.h"
 
 #include "base/idmap.h"
 #include "bpf/abi.h"

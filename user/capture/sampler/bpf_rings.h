@@ -1,8 +1,8 @@
 /* Reads the BPF programs' rings, and turns their records into samples of the event stream. */
 #pragma once
 
-#include "capture/live/bpf_programs.h"
 #include "capture/live/drain.h"
+#include "capture/sampler/bpf_programs.h"
 
 /* What the drain's items from these rings, and from perf's, hold. */
 enum record_tag {

@@ -1,4 +1,4 @@
-#include "capture/live/event_open.h"
+#include "capture/events/event_open.h"
 
 #include <errno.h>
 #include <sys/syscall.h>

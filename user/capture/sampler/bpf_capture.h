@@ -1,8 +1,8 @@
 /* The part of a live recording that BPF does: its programs, its rings, and what they are told. */
 #pragma once
 
-#include "capture/live/bpf_programs.h"
 #include "capture/live/drain.h"
+#include "capture/sampler/bpf_programs.h"
 
 struct bpf_capture;
 

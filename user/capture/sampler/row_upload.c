@@ -1,4 +1,4 @@
-#include "capture/live/row_upload.h"
+#include "capture/sampler/row_upload.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "capture/live/event_open.h"
-#include "capture/live/event_plan.h"
+#include "capture/events/event_open.h"
+#include "capture/events/event_plan.h"
 
 /* How to try an event. */
 struct event_probes {

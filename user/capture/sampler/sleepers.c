@@ -1,11 +1,11 @@
-#include "capture/live/sleepers.h"
+#include "capture/sampler/sleepers.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "capture/live/bpf_rings.h"
+#include "capture/sampler/bpf_rings.h"
 #include "process/procfs.h"
 
 /* BPF reads only the running task's memory, so the stack is copied here. */

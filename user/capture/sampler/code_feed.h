@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "capture/live/bpf_programs.h"
-#include "capture/live/btf_subset.h"
+#include "capture/sampler/bpf_programs.h"
+#include "capture/sampler/btf_subset.h"
 
 struct code_feed;
 

@@ -1,4 +1,4 @@
-#include "capture/live/perf_ring.h"
+#include "capture/events/perf_ring.h"
 
 #include <string.h>
 #include <sys/mman.h>

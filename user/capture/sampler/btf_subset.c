@@ -1,4 +1,4 @@
-#include "capture/live/btf_subset.h"
+#include "capture/sampler/btf_subset.h"
 
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>

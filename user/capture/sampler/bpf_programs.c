@@ -1,4 +1,4 @@
-#include "capture/live/bpf_programs.h"
+#include "capture/sampler/bpf_programs.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -8,7 +8,7 @@
 
 #include "base/array.h"
 #include "base/log.h"
-#include "capture/live/code_feed.h"
+#include "capture/sampler/code_feed.h"
 #include "process/procfs.h"
 
 #include "sample.skel.h"

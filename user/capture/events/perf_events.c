@@ -1,4 +1,4 @@
-#include "capture/live/perf_events.h"
+#include "capture/events/perf_events.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -8,7 +8,7 @@
 
 #include "base/array.h"
 #include "base/clock.h"
-#include "capture/live/event_open.h"
+#include "capture/events/event_open.h"
 
 enum {
 	MAX_TRACKING_RING_BYTES = 2 << 20,
