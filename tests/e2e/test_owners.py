@@ -210,6 +210,24 @@ def test_a_program_that_comes_back_is_one_object(bpfprof):
     assert sum(count for stack, count in stacks.items() if ";main;work" in stack) > 500
 
 
+@pytest.mark.parametrize("change", ["cp work app", "touch app"])
+@pytest.mark.parametrize("ending", ["true", "sleep 1"], ids=["open at the end", "closed before"])
+def test_a_program_that_is_installed_again_keeps_its_lines_and_code(bpfprof, change, ending):
+    bpfprof.build("work", WORK)
+    stacks = bpfprof.folded("--", "sh", "-ec", f"cp work app; ./app; {change}; ./app; {ending}")
+    assert percent_with(stacks, ";main;work") > 80
+    assert percent_with(stacks, ";main;work;deposit") > 30
+    (bpfprof.dir / "app").unlink()
+    assert "void deposit(struct account" in bpfprof.run("--annotate=work").stdout
+
+
+@pytest.mark.parametrize("change", ["cp /bin/true app", ": >app"])
+def test_a_program_that_is_overwritten_as_it_ends_keeps_its_names(bpfprof, change):
+    bpfprof.build("app", WORK.replace("{ work(); }", "{ for (int i = 0; i < 4; i++) work(); }"))
+    stacks = bpfprof.folded("--", "sh", "-ec", f"./app; {change}; sleep 1")
+    assert percent_with(stacks, ";main;work") > 80
+
+
 @pytest.mark.parametrize("user", [None, NOBODY], ids=["BPF", "stack copy"])
 @pytest.mark.parametrize("is_deleted", [True, False], ids=["deleted", "unmounted"])
 def test_a_library_that_is_unloaded_is_let_go_of(bpfprof, disk, user, is_deleted):

@@ -57,6 +57,11 @@ const struct object_info *object_info(const struct object *object)
 	return &object->info;
 }
 
+bool object_is_intact(const struct object *object)
+{
+	return elf_file_is_intact(object->body.file);
+}
+
 uint64_t object_address(const struct object *object, uint64_t file_offset)
 {
 	const GElf_Phdr *best = NULL;

@@ -60,6 +60,9 @@ enum object_burden {
 };
 enum object_burden object_burden(const struct object *object);
 
+/* False once its file has been written to. From then on it finds nothing that it has not read. */
+bool object_is_intact(const struct object *object);
+
 /* Whether the object was read from the very file that `status` describes. */
 bool object_is_file(const struct object *object, const struct stat *status);
 

@@ -163,24 +163,26 @@ void address_book_prepare_all(struct address_book *book)
 			address_book_prepare(book, object->binary);
 }
 
+/*
+ * A file that was overwritten has nothing more to tell. If the same program was put in its place,
+ * another object has the same locations, and the work is left to that one.
+ */
+static bool is_readable(const struct listed_object *object)
+{
+	return object->binary && object_is_intact(object->binary);
+}
+
 /* Symbols are looked up afresh, since preparing the object may have brought better ones. */
 static void refine_locations(struct address_book *book, const struct listed_object *object)
 {
-	struct profile *profile = book->profile;
 	struct listed_file *file = &book->files[object->file];
 
-	if (book->settings->detail == DETAIL_OBJECTS)
+	if (book->settings->detail == DETAIL_OBJECTS || !is_readable(object))
 		return;
-	while (file->refined_count < arrlenu(file->locations)) {
-		uint32_t id = file->locations[file->refined_count++];
-		uint64_t addr = profile->locations[id].addr;
-		struct place place = locate_symbol(profile, object->file, object->binary, addr);
-		struct source_frame source[MAX_INLINE_DEPTH];
-		size_t depth = object_source(object->binary, addr, source);
-		struct location location = locate_frames(profile, &place, source, depth);
-
-		profile_set_location(profile, id, &location);
-	}
+	for (size_t i = file->refined_count; i < arrlenu(file->locations); i++)
+		locate_again(book->profile, file->locations[i], object->binary);
+	if (is_readable(object)) /* it may have been overwritten meanwhile */
+		file->refined_count = arrlenu(file->locations);
 }
 
 static void save_hot_code(struct address_book *book, const struct listed_object *objects,
@@ -191,7 +193,7 @@ static void save_hot_code(struct address_book *book, const struct listed_object 
 
 	for (size_t i = 0; i < count; i++) {
 		/* Two objects can have the same file open, whose heat must count only once. */
-		if (!objects[i].binary || idmap_get(&listed_files, objects[i].file) != NO_ID)
+		if (!is_readable(&objects[i]) || idmap_get(&listed_files, objects[i].file) != NO_ID)
 			continue;
 		*idmap_slot(&listed_files, objects[i].file) = true;
 		array_for_each(id, book->files[objects[i].file].locations)
@@ -207,7 +209,7 @@ static void save_named_code(const struct address_book *book)
 	AUTO_FREE struct object **binaries = xcalloc(arrlenu(book->files), sizeof(struct object *));
 
 	array_for_each(object, book->objects)
-		if (object->binary)
+		if (is_readable(object))
 			binaries[object->file] = object->binary;
 	code_fetch_from(book->profile, binaries, NULL, book->settings->code_name);
 }
@@ -230,8 +232,7 @@ void address_book_settle(struct address_book *book, struct object *object)
 void address_book_settle_all(struct address_book *book)
 {
 	array_for_each(object, book->objects)
-		if (object->binary)
-			refine_locations(book, object);
+		refine_locations(book, object);
 	if (wants_hot_code(book->settings))
 		save_hot_code(book, book->objects, arrlenu(book->objects));
 	else if (book->settings->detail == DETAIL_CODE)

@@ -31,7 +31,7 @@ struct object **locate_open_binaries(struct profile *profile, const struct objec
 	for (uint32_t index = 0; index < object_set_count(set); index++) {
 		struct object *binary = object_set_at(set, index);
 
-		if (!binary)
+		if (!binary || !object_is_intact(binary))
 			continue;
 
 		struct profile_object row = locate_object(profile, binary);
@@ -104,4 +104,22 @@ struct location locate_frames(struct profile *profile, const struct place *place
 		frame = profile_add_frame(profile, &row);
 	}
 	return (struct location){ place->addr, object, frame, place->symbol_offset };
+}
+
+void locate_again(struct profile *profile, uint32_t location, struct object *binary)
+{
+	struct location old = profile->locations[location];
+	struct function known =
+		profile->functions[profile_outer_frame(profile, location)->function];
+	struct place place = locate_symbol(profile, old.object, binary, old.addr);
+	struct source_frame source[MAX_INLINE_DEPTH];
+	size_t depth = object_source(binary, old.addr, source);
+
+	if (place.function.is_unnamed && (!known.is_unnamed || place.symbol_offset == NO_ID))
+		place = (struct place){ old.addr, known, old.symbol_offset };
+	if (!depth && profile->frames[old.frame].file)
+		return;
+
+	struct location fresh = locate_frames(profile, &place, source, depth);
+	profile_set_location(profile, location, &fresh);
 }

@@ -13,7 +13,7 @@ struct place {
 
 struct profile_object locate_object(struct profile *profile, struct object *binary);
 
-/* For each of the profile's objects, its binary if the set has that open, or NULL. To be freed. */
+/* For each of the profile's objects, its binary if the set can read that, or NULL. To be freed. */
 struct object **locate_open_binaries(struct profile *profile, const struct object_set *set);
 
 /* `object` is the binary's row in the profile. */
@@ -23,3 +23,9 @@ struct place locate_symbol(struct profile *profile, uint32_t object, struct obje
 /* Adds the frames of a place, given those that object_source() found there, if any. */
 struct location locate_frames(struct profile *profile, const struct place *place,
 			      const struct source_frame *frames, size_t depth);
+
+/*
+ * Looks a location up afresh, with its lines and inlined calls. What the binary cannot tell stays
+ * as it was, so a name never turns back into an address.
+ */
+void locate_again(struct profile *profile, uint32_t location, struct object *binary);
