@@ -18,7 +18,7 @@ static void check_rows(const struct unwind_table *table)
 		assert(rule->cfa_reg < REG_SLOTS);
 }
 
-static void search_go_table(const struct go_table *table)
+static void search_go_table(struct go_table *table)
 {
 	struct source_frame frames[MAX_INLINE_DEPTH];
 	struct go_function function;

@@ -41,7 +41,7 @@ static void agrees_with_a_stable_sort(UNUSED void **state)
 		while (due < arrlenu(model) && model[due].time_ns <= now)
 			due++;
 		assert_int_equal(arrlenu(delivered), due);
-		for (size_t i = 0; i < MIN(due, arrlenu(delivered)); i++)
+		for (size_t i = 0; model && i < MIN(due, arrlenu(delivered)); i++)
 			assert_int_equal(delivered[i].tag, model[i].tag);
 		if (due)
 			arrdeln(model, 0, due);

@@ -6,8 +6,9 @@
 typedef const struct stack_copy stack_memory;
 #include "bpf/unwind_step.h"
 
-static bool stack_read(stack_memory *copy, __u64 addr, __u32 size, __u64 *word)
+static bool stack_read(stack_memory *memory, __u64 addr, __u32 size, __u64 *word)
 {
+	const struct stack_copy *copy = memory;
 	uint64_t offset = addr - copy->addr;
 
 	if (offset >= copy->size || size > copy->size - offset)
