@@ -5,11 +5,10 @@ import os
 import re
 import shutil
 import signal
-import struct
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, cpu_seconds, percent_with, wait_until
+from harness import NOBODY, cpu_seconds, percent_with, segments_in, wait_until
 
 SPIN = """
 #include <stdlib.h>
@@ -161,16 +160,6 @@ def test_memory_does_not_grow_with_time(bpfprof, spin):
     # The 90,000 samples in between take 5 MB, and their branch records several times as much.
     early = heap_kib_after(1)
     assert heap_kib_after(10) - early < 4096
-
-
-def segments_in(path):
-    """Counts the sections that divide a file, as docs/file-format.md lays it out."""
-    data, offset, count = path.read_bytes(), 24, 1
-    while offset + 16 <= len(data):
-        tag, _, _, size = struct.unpack_from("<4sIII", data, offset)
-        count += tag == b"NEXT"
-        offset += 16 + size + 8
-    return count
 
 
 def test_a_recording_of_several_segments_reads_as_one(bpfprof):

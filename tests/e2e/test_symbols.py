@@ -4,12 +4,13 @@ import http.server
 import os
 import re
 import shutil
+import signal
 import socket
 import threading
 from pathlib import Path
 
 import pytest
-from harness import NOBODY, ROOT, percent_with, read_line
+from harness import NOBODY, ROOT, percent_with, read_line, segments_in, use_cpu, wait_until
 
 NAMED = ";outer;inlined_step;inlined_spin"
 LONG = {"BURN_MS": "120000"}
@@ -66,6 +67,19 @@ int main(void)
     return !caller();
 }
 """
+
+LATE_JIT = r"""#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+int main(void)
+{
+    /* 1: dec %eax; jmp 1b */
+    void *code = mmap((void *)0x10000000, 4096, 7, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+
+    dprintf(1, "%d\n", getpid());
+    ((void (*)(void))memcpy(code, "\xff\xc8\xeb\xfc", 4))();
+}"""
 
 
 def shell(bpfprof, script):
@@ -227,6 +241,68 @@ def test_debuginfod_is_asked_only_for_sampled_objects(bpfprof, debuginfod):
     stacks = stacks_of(bpfprof, "--", "env", "LD_PRELOAD=./idle.so", "./hot", env=debuginfod.env)
     assert percent_with(stacks, NAMED) > 80
     assert build_id_of(bpfprof, "idle.so") not in debuginfod.asked
+
+
+def stop(recorder):
+    recorder.send_signal(signal.SIGINT)
+    errors = recorder.communicate()[1]
+    assert recorder.returncode == 0, errors
+
+
+def fill_a_segment(bpfprof, target):
+    """Has a recorded shell run stacks that are never alike, until a segment has been closed."""
+    print(f"{bpfprof.build('maze')} 1000 >/dev/null & read _; kill $!", file=target.stdin, flush=True)
+    wait_until(lambda: segments_in(bpfprof.dir / "bpfprof.data.partial") > 1)
+    print(file=target.stdin, flush=True)
+
+
+@pytest.mark.parametrize("then", ["true", "rm hot"], ids=["kept", "deleted"])
+def test_debuginfod_names_an_ended_program_only_after_the_recording(bpfprof, debuginfod, then):
+    target = bpfprof.spawn("bash", stdin=-1, env={"BURN_MS": "300"})
+    recorder = bpfprof.start_recording("-F", 4000, "-p", target.pid, env=debuginfod.env)
+    print(f"./hot >/dev/null; {then}; sleep 1", file=target.stdin, flush=True)
+    fill_a_segment(bpfprof, target)
+    asked_early = list(debuginfod.asked)
+    stop(recorder)
+
+    assert not asked_early
+    assert percent_with(bpfprof.folded("--comm", "hot"), NAMED) > 80
+    assert "while (!*done)" in bpfprof.run("--annotate=outer").stdout
+    assert [path.name for path in bpfprof.dir.glob("bpfprof.data*")] == ["bpfprof.data"]
+
+
+def test_debuginfod_gives_types_to_an_ended_program(bpfprof, debuginfod):
+    (bpfprof.dir / "t.c").write_text("""#include <time.h>
+        struct account { long id; volatile long balance; } accounts[64];
+        int main(void) { while (clock() < 300000) for (int i = 0; i < 1000000; i++)
+            accounts[i & 63].balance++; }""")
+    shell(bpfprof, f"gcc -O2 -g t.c -Wl,--build-id=0x{build_id_of(bpfprof, 'hot')} -o served\n"
+                   "strip served -o hot")
+    report = bpfprof.run("--types", "--", "sh", "-c", "./hot; sleep 1", env=debuginfod.env)
+    assert "balance" in report.stdout
+
+
+@pytest.mark.parametrize("has_exited", [False, True], ids=["running", "exited"])
+def test_a_late_perf_map_names_earlier_segments(bpfprof, has_exited):
+    program = bpfprof.build("late", LATE_JIT)
+    target = bpfprof.spawn("bash", stdin=-1)
+    recorder = bpfprof.start_recording("-F", 4000, "-p", target.pid)
+    print(f"{program} &", file=target.stdin, flush=True)
+    pid = int(read_line(target.stdout))
+    fill_a_segment(bpfprof, target)
+
+    perf_map = Path(f"/tmp/perf-{pid}.map")
+    bpfprof.cleanup.callback(perf_map.unlink)
+    perf_map.write_text("10000000 10 generated\n")
+    use_cpu(pid, 0.2)
+    if has_exited:
+        os.kill(pid, signal.SIGKILL)
+        print("sleep 1; echo done", file=target.stdin, flush=True)
+        assert read_line(target.stdout) == "done\n"
+    stop(recorder)
+
+    stacks = bpfprof.folded("--comm", "late")
+    assert percent_with(stacks, "[jit+0x") == 0 and percent_with(stacks, ";generated") > 80
 
 
 def test_debuginfod_file_of_another_build_is_refused(bpfprof, debuginfod):

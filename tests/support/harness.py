@@ -9,6 +9,7 @@ import pwd
 import select
 import shutil
 import signal
+import struct
 import subprocess
 import tempfile
 import time
@@ -67,6 +68,16 @@ def percent_with(stacks, text):
     """The percentage of samples whose folded stack contains the text."""
     assert stacks.total(), "there are no samples"
     return 100 * sum(count for stack, count in stacks.items() if text in stack) / stacks.total()
+
+
+def segments_in(path):
+    """Counts the sections that divide a file, as docs/file-format.md lays it out."""
+    data, offset, count = path.read_bytes(), 24, 1
+    while offset + 16 <= len(data):
+        tag, _, _, size = struct.unpack_from("<4sIII", data, offset)
+        count += tag == b"NEXT"
+        offset += 16 + size + 8
+    return count
 
 
 def compile_program(name, source=None, flags=(), compiler=None):

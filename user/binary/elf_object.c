@@ -348,14 +348,34 @@ static const uint8_t *find_bytes(void *self, uint64_t addr, size_t *size)
 	return elf_file_is_intact(object->file) ? extent.bytes : NULL;
 }
 
+static bool lacks_dwarf(struct elf_object *object)
+{
+	return !debug_file(object) && is_intact(object) && !elf_file_has_dwarf(object->file);
+}
+
+static bool awaits_download(void *self)
+{
+	struct elf_object *object = self;
+
+	if (object->parts_read & PART_DOWNLOAD || !object->file->build_id.size ||
+	    !debuginfod_is_wanted())
+		return false;
+	return !is_intact(object) || lacks_dwarf(object) ||
+	       debug_info_lacks_shared_file(object->debug_info);
+}
+
 static void finish(void *self)
 {
 	struct elf_object *object = self;
 
 	/* Lines are read next, which takes the most memory that a recording ever needs. */
 	release_pages(object);
-	if (!begin_part(object, PART_DOWNLOAD) || debug_file(object) || !is_intact(object) ||
-	    elf_file_has_dwarf(object->file))
+	if (object->search.places->servers.is_deferred || !is_intact(object) ||
+	    !begin_part(object, PART_DOWNLOAD))
+		return;
+	if (debug_info_lacks_shared_file(object->debug_info))
+		object->parts_read &= ~(PART_SOURCE | PART_DATA);
+	if (!lacks_dwarf(object))
 		return;
 	object->debug_file = debug_file_download(object->search.places, &object->file->build_id);
 	if (!object->debug_file)
@@ -396,6 +416,7 @@ struct object_body elf_object_body(struct elf_file *file, struct file_access *ac
 		.unwind_table = unwind_table,
 		.dwarf = find_dwarf,
 		.dwarf_function = find_dwarf_function,
+		.awaits_download = awaits_download,
 		.finish = finish,
 		.free = release,
 	};

@@ -165,6 +165,11 @@ void object_finish(struct object *object)
 		object->body.operations->finish(object->body.self);
 }
 
+bool object_awaits_download(struct object *object)
+{
+	return ASK(object, awaits_download);
+}
+
 int object_open_file(struct object *object, const char *path)
 {
 	return object->body.access ? file_access_open(object->body.access, path) : -1;

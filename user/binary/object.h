@@ -92,8 +92,14 @@ size_t object_source(struct object *object, uint64_t addr,
 void object_sources(struct object *object, const uint64_t *addrs, size_t count,
 		    struct source_frame frames[][MAX_INLINE_DEPTH], size_t *depths);
 
-/* Lets later look-ups use slow sources: debuginfod, and a perf map read again to its end. */
+/*
+ * Lets later look-ups use slow sources: a perf map read again to its end, and debuginfod unless the
+ * set defers downloads.
+ */
 void object_finish(struct object *object);
+
+/* Whether it lacks debug information that the user's servers have yet to be asked for. */
+bool object_awaits_download(struct object *object);
 
 /* Whether the object is a file with code of a known architecture. This reads nothing. */
 bool object_has_unwind_data(const struct object *object);

@@ -16,6 +16,7 @@ struct object_operations {
 	const struct unwind_table *(*unwind_table)(void *self, uint64_t addr);
 	struct Dwarf *(*dwarf)(void *self);
 	bool (*dwarf_function)(void *self, uint64_t addr, struct dwarf_function *out);
+	bool (*awaits_download)(void *self);
 	void (*finish)(void *self);
 	void (*free)(void *self);
 };

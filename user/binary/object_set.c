@@ -223,6 +223,27 @@ struct object *object_set_recorded_file(struct object_set *set, const char *path
 	return entry->object;
 }
 
+void object_set_defer_downloads(struct object_set *set, bool is_deferred)
+{
+	set->places.servers.is_deferred = is_deferred;
+}
+
+struct object *object_set_download(struct object_set *set, const char *path,
+				   const struct build_id *build_id)
+{
+	AUTO(elf_file) *debug_file = debug_file_download(&set->places, build_id);
+
+	if (!debug_file)
+		return NULL;
+
+	struct elf_file *file = find_recorded_file(set, path, build_id) ?: TAKE(debug_file);
+	struct object *object = object_set_add_file(set, path, file, set->recorded, build_id);
+
+	/* The file finds the download in debuginfod's cache. */
+	object_finish(object);
+	return object;
+}
+
 static bool find_jit_symbol(void *map, uint64_t addr, struct symbol *out)
 {
 	return perf_map_find(map, addr, out);

@@ -61,10 +61,23 @@ struct object *object_set_at(const struct object_set *set, uint32_t index);
  */
 struct object *object_set_next_unowned(struct object_set *set);
 
-/* Must follow each such result, before the set is asked for anything else. */
+/*
+ * Must follow each such result, before the set is asked for anything else. The one alternative is
+ * to hold the object for as long as the set lasts.
+ */
 void object_set_close(struct object_set *set, struct object *object);
 
 struct object *object_set_unknown(struct object_set *set);
+
+/* While set, no object asks debuginfod, which can take many seconds. */
+void object_set_defer_downloads(struct object_set *set, bool is_deferred);
+
+/*
+ * A file together with its debug file from debuginfod, or NULL if the servers have none. If the
+ * file itself is gone, the debug file stands in for it, and gives names and lines but no code.
+ */
+struct object *object_set_download(struct object_set *set, const char *path,
+				   const struct build_id *build_id);
 
 /* Opens the file now, since it may be gone later. */
 struct object *object_set_live_file(struct object_set *set, const struct live_file *file);

@@ -16,6 +16,7 @@
 #include "segment/window.h"
 #include "store/store.h"
 #include "symbolize/code.h"
+#include "symbolize/late_names.h"
 #include "symbolize/locate.h"
 
 #define MAX_WAIT_NS (100 * NS_PER_MS)
@@ -45,8 +46,11 @@ struct session {
 	struct recorder *recorder;
 	struct engine *engine;
 	struct segment *segment; /* of the recording that is saved */
+	struct late_names *late;
 	struct store *store;
 	struct profile *profile; /* the whole recording, once it has been read back */
+	bool is_read_back;
+	struct error read_error; /* why there is no profile even so */
 
 	/* With --tui, the same samples also fill short segments, which the window shows. */
 	struct segment *recent;
@@ -91,6 +95,7 @@ static void open_segments(struct session *session)
 		.detail = DETAIL_CODE,
 		.with_types = options_need_types(session->options),
 		.max_bytes = MAX_SEGMENT_BYTES,
+		.late = session->late,
 	});
 	if (!session->options->tui)
 		return;
@@ -122,6 +127,8 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 		return error_from_errno(err, "cannot watch for signals");
 
 	session->objects = object_set_new(&call->search);
+	object_set_defer_downloads(session->objects, true);
+	session->late = late_names_new(session->objects);
 	open_segments(session);
 	if (recorder_open(&session->record_config, session->objects, &session->recorder, err) < 0 ||
 	    watch_exits(session, err) < 0 ||
@@ -133,13 +140,18 @@ int session_open(const struct invocation *call, struct child *child, struct sess
 	return 0;
 }
 
-/* Frees what only a running recording needs, and with it every binary that is open. */
+/* Frees what only a running recording needs. */
 static void free_machinery(struct session *session)
 {
 	segment_free(TAKE(session->segment));
 	segment_free(TAKE(session->recent));
 	engine_free(TAKE(session->engine));
 	recorder_free(TAKE(session->recorder));
+}
+
+static void close_binaries(struct session *session)
+{
+	late_names_free(TAKE(session->late));
 	object_set_free(TAKE(session->objects));
 }
 
@@ -148,6 +160,7 @@ void session_free(struct session *session)
 	if (!session)
 		return;
 	free_machinery(session);
+	close_binaries(session);
 	store_free(session->store);
 	window_free(session->window);
 	profile_free(session->profile);
@@ -174,7 +187,8 @@ static void close_unowned_objects(struct session *session)
 		if (session->recent)
 			segment_settle(session->recent, object);
 		engine_forget(session->engine, object);
-		object_set_close(session->objects, object);
+		if (!late_names_keep(session->late, object))
+			object_set_close(session->objects, object);
 	}
 }
 
@@ -313,6 +327,35 @@ static void end_command(const struct session *session)
 		child_interrupt(session->child, stop.is_from_terminal ? 0 : stop.number ?: SIGTERM);
 }
 
+/* A failure leaves the saved file as it was, which lacks only those names. */
+static void add_late_names(struct session *session)
+{
+	struct error err;
+
+	if (session_read_back(session, &err) < 0 ||
+	    late_names_apply(session->late, &session->profile, &err) < 0 ||
+	    store_replace(session->store, session->profile, &err) < 0) {
+		log_note("the names that came late are not saved: %s", err.message);
+		session->read_error = err;
+	}
+}
+
+/* Everything else is freed first where it can be, since writing takes memory too. */
+static int save_last(struct session *session, struct profile *last, struct error *err)
+{
+	free_machinery(session);
+
+	bool has_late_names = late_names_gather(session->late);
+	if (!has_late_names)
+		close_binaries(session);
+
+	int result = store_finish(session->store, last, err);
+	if (has_late_names)
+		add_late_names(session);
+	close_binaries(session);
+	return result;
+}
+
 int session_finish(struct session *session, struct error *err)
 {
 	struct capture_info *info = recorder_info(session->recorder);
@@ -323,12 +366,10 @@ int session_finish(struct session *session, struct error *err)
 			   !session->stop.number && !session->options->delay_ns;
 	end_command(session);
 
+	object_set_defer_downloads(session->objects, false);
 	take_samples(session);
 	uint64_t count = segment_total_samples(session->segment);
-	struct profile *last = segment_close(session->segment, info);
-	free_machinery(session);
-
-	int result = store_finish(session->store, last, err);
+	int result = save_last(session, segment_close(session->segment, info), err);
 	if (!session->stop.number)
 		session->stop = stop_signals_take(&session->signals);
 	stop_signals_release(&session->signals);
@@ -343,7 +384,13 @@ int session_finish(struct session *session, struct error *err)
 
 int session_read_back(struct session *session, struct error *err)
 {
-	return store_read_back(session->store, &session->profile, err);
+	if (!session->is_read_back)
+		store_read_back(session->store, &session->profile, &session->read_error);
+	session->is_read_back = true;
+	if (session->profile)
+		return 0;
+	*err = session->read_error;
+	return -1;
 }
 
 struct profile *session_profile(const struct session *session)

@@ -1,6 +1,7 @@
 #include "segment/address_book.h"
 
 #include "symbolize/code.h"
+#include "symbolize/late_names.h"
 #include "symbolize/locate.h"
 
 /* What keeping track of each takes, with the slack in hash maps and growable arrays. */
@@ -185,6 +186,14 @@ static void refine_locations(struct address_book *book, const struct listed_obje
 		file->refined_count = arrlenu(file->locations);
 }
 
+static void name_locations(struct address_book *book, const struct listed_object *object)
+{
+	refine_locations(book, object);
+	if (book->settings->late)
+		late_names_note(book->settings->late, object->binary, book->profile,
+				book->files[object->file].locations);
+}
+
 static void save_hot_code(struct address_book *book, const struct listed_object *objects,
 			  size_t count)
 {
@@ -223,7 +232,7 @@ void address_book_settle(struct address_book *book, struct object *object)
 {
 	struct listed_object *listed = &book->objects[object_info(object)->index];
 
-	refine_locations(book, listed);
+	name_locations(book, listed);
 	if (wants_hot_code(book->settings))
 		save_hot_code(book, listed, 1);
 	listed->binary = NULL;
@@ -232,7 +241,8 @@ void address_book_settle(struct address_book *book, struct object *object)
 void address_book_settle_all(struct address_book *book)
 {
 	array_for_each(object, book->objects)
-		refine_locations(book, object);
+		if (object->binary)
+			name_locations(book, object);
 	if (wants_hot_code(book->settings))
 		save_hot_code(book, book->objects, arrlenu(book->objects));
 	else if (book->settings->detail == DETAIL_CODE)

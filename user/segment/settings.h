@@ -11,10 +11,12 @@ enum detail {
 	DETAIL_CODE, /* that of hot functions, and hashes of their source */
 };
 
+struct late_names;
+
 struct segment_settings {
 	enum detail detail;
 	bool with_types;	 /* keep what samples say of their data, and resolve it */
-	bool skips_slow_sources; /* such as debuginfod, for a view that must not wait */
+	bool skips_slow_sources; /* as in object_finish(), for a view that must not wait */
 
 	/*
 	 * If set, the code of the functions whose names hold this is kept, in place of the hot
@@ -23,4 +25,6 @@ struct segment_settings {
 	const char *code_name;
 
 	size_t max_bytes; /* of memory, past which segment_is_full() */
+
+	struct late_names *late; /* is told what settled objects could not name; or NULL */
 };

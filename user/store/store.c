@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -196,8 +197,8 @@ int store_read_back(struct store *store, struct profile **out, struct error *err
 	return 0;
 }
 
-int store_save(const struct profile *profile, const char *path, const struct identity *user,
-	       struct error *err)
+static int write_whole(const struct profile *profile, const char *path, const struct identity *user,
+		       enum earlier_file earlier, struct error *err)
 {
 	AUTO(output_file) *file = NULL;
 
@@ -207,5 +208,31 @@ int store_save(const struct profile *profile, const char *path, const struct ide
 	AUTO(format_writer) *writer = format_writer_new(output_file_fd(file));
 	if (format_finish(writer, profile) < 0)
 		return error_from_errno(err, "cannot write %s", path);
-	return output_file_commit(file, EARLIER_KEPT, err);
+	return output_file_commit(file, earlier, err);
+}
+
+/* Another recorder may have finished since, and moved our file to NAME.old. */
+static bool still_has_name(const struct store *store)
+{
+	AS_IDENTITY(store->config.user, IDENTITY_WHOLE);
+	struct stat ours, named;
+
+	return fstat(output_file_fd(store->file), &ours) == 0 &&
+	       stat(store->config.path, &named) == 0 && ours.st_dev == named.st_dev &&
+	       ours.st_ino == named.st_ino;
+}
+
+int store_replace(const struct store *store, const struct profile *whole, struct error *err)
+{
+	if (!store->is_saved)
+		return 0;
+	if (!still_has_name(store))
+		return error_set(err, "%s is no longer this recording", store->config.path);
+	return write_whole(whole, store->config.path, store->config.user, EARLIER_REPLACED, err);
+}
+
+int store_save(const struct profile *profile, const char *path, const struct identity *user,
+	       struct error *err)
+{
+	return write_whole(profile, path, user, EARLIER_KEPT, err);
 }

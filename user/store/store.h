@@ -51,6 +51,9 @@ bool store_is_saved(const struct store *store);
 /* The whole recording, to be freed. Call it once, after store_finish(), even if that failed. */
 int store_read_back(struct store *store, struct profile **out, struct error *err);
 
+/* Puts a better profile of the same recording in the place of the saved one, if there is one. */
+int store_replace(const struct store *store, const struct profile *whole, struct error *err);
+
 /* Notes each partial file of this name that no running recorder is writing. */
 void store_mention_leftovers(const char *path, const struct identity *user);
 

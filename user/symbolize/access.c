@@ -169,11 +169,27 @@ static bool *find_described(const struct profile *profile)
 
 struct fetch {
 	struct profile *profile;
-	struct reopener *reopener;
+	struct object *const *binaries; /* or NULL */
+	struct reopener *reopener;	/* or NULL */
 	struct access_maker *maker;
 	bool *is_described;
 	struct idmap row_by_site; /* a location and an event */
 };
+
+static struct object *open_binary(const struct fetch *fetch, uint32_t object)
+{
+	return fetch->binaries ? fetch->binaries[object] : NULL;
+}
+
+static struct object *find_binary(const struct fetch *fetch, uint32_t object)
+{
+	struct object *binary = open_binary(fetch, object);
+
+	/* A debug file that stands in for its program has no time, and no code to decode. */
+	if (binary && object_info(binary)->mtime_ns)
+		return binary;
+	return fetch->reopener ? reopener_get(fetch->reopener, object) : NULL;
+}
 
 static uint32_t fetch_row(struct fetch *fetch, const struct sample *sample)
 {
@@ -183,15 +199,15 @@ static uint32_t fetch_row(struct fetch *fetch, const struct sample *sample)
 
 	if (sample->access != NO_ID) {
 		enum data_outcome outcome = profile->accesses[sample->access].outcome;
+		bool may_know_more = !fetch->is_described[object] || open_binary(fetch, object);
 
-		if (outcome != DATA_NO_BINARY &&
-		    (outcome != DATA_NO_DEBUG_INFO || fetch->is_described[object]))
+		if (outcome != DATA_NO_BINARY && (outcome != DATA_NO_DEBUG_INFO || !may_know_more))
 			return sample->access;
 	}
 
 	uint32_t *row = idmap_slot(&fetch->row_by_site, idmap_pair(location, sample->event));
 	if (*row == NO_ID) {
-		struct access_query query = { .object = reopener_get(fetch->reopener, object),
+		struct access_query query = { .object = find_binary(fetch, object),
 					      .location = location,
 					      .event = sample->event };
 		uint8_t kind = profile->objects[object].kind;
@@ -212,16 +228,22 @@ static uint32_t fetch_row(struct fetch *fetch, const struct sample *sample)
 		       : sample->access;
 }
 
-void access_fetch(struct profile *profile, const struct object_search *search)
+void access_fetch_from(struct profile *profile, struct object *const *binaries,
+		       const struct object_search *search)
 {
-	AUTO(reopener) *reopener = reopener_new(profile, search);
+	AUTO(reopener) *reopener = search ? reopener_new(profile, search) : NULL;
 	AUTO(access_maker) *maker = access_maker_new(profile);
 	AUTO_FREE bool *is_described = find_described(profile);
-	struct fetch fetch = { profile, reopener, maker, .is_described = is_described };
+	struct fetch fetch = { profile, binaries, reopener, maker, .is_described = is_described };
 
 	array_for_each(sample, profile->samples)
 		if (is_on_cpu(profile, sample->event))
 			sample->access = fetch_row(&fetch, sample);
 	profile_name_variables(profile);
 	idmap_clear(&fetch.row_by_site);
+}
+
+void access_fetch(struct profile *profile, const struct object_search *search)
+{
+	access_fetch_from(profile, NULL, search);
 }

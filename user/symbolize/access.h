@@ -31,6 +31,13 @@ void access_log_resolve(struct access_log *log);
  */
 void access_fetch(struct profile *profile, const struct object_search *search);
 
+/*
+ * The same, but first from binaries that are open already: one, or NULL, for each of the profile's
+ * objects. With a NULL search, from those alone.
+ */
+void access_fetch_from(struct profile *profile, struct object *const *binaries,
+		       const struct object_search *search);
+
 /* Whether its instruction's object must have had any. A global may be found by its address. */
 static inline bool access_shows_debug_info(const struct access *access)
 {

@@ -226,13 +226,19 @@ static void add_code(struct code_saver *saver, const struct candidate *symbol,
 	*idmap_slot(&saver->is_saved, key_of_symbol(symbol)) = true;
 }
 
-static bool find_text(struct object *binary, uint64_t addr, struct code_span *out)
+static bool can_decode(const struct object *binary)
 {
 	const struct arch *arch = arch_of(binary);
+
+	return arch && arch->decode;
+}
+
+static bool find_text(struct object *binary, uint64_t addr, struct code_span *out)
+{
 	struct symbol symbol;
 	size_t available;
 
-	if (!arch || !arch->decode || !object_symbol(binary, addr, &symbol))
+	if (!can_decode(binary) || !object_symbol(binary, addr, &symbol))
 		return false;
 
 	const uint8_t *bytes = object_bytes(binary, symbol.start, &available);
@@ -362,4 +368,37 @@ void code_fetch_from(struct profile *profile, struct object *const *binaries,
 void code_fetch(struct profile *profile, const struct object_search *search, const char *name)
 {
 	code_fetch_from(profile, NULL, search, name);
+}
+
+/* The bytes are the saved ones, since the binary may be a debug file alone. */
+static void replace_lines(struct code_saver *saver, struct code *code, struct object *binary)
+{
+	struct profile *profile = saver->profile;
+	struct code_span text = { &profile->code_bytes[code->first_byte], code->size, code->addr };
+	struct function known = profile->functions[code->function];
+	struct place place = locate_symbol(profile, known.object, binary, code->addr);
+	AUTO_ARRAY uint64_t *starts = NULL;
+	AUTO_ARRAY uint64_t *targets = NULL;
+
+	if (place.function.is_unnamed)
+		place.function = known;
+	code->function = profile_add_function(profile, &place.function);
+	walk_instructions(arch_of(binary), &text, &starts, &targets);
+	code->first_line = arrlenu(profile->code_locations);
+	add_lines(saver, binary, place, starts);
+	code->line_count = arrlenu(profile->code_locations) - code->first_line;
+}
+
+void code_describe_again(struct profile *profile, struct object *const *binaries)
+{
+	AUTO(code_saver) *saver = code_saver_new(profile);
+
+	array_for_each(code, profile->code) {
+		struct object *binary = binaries[profile->functions[code->function].object];
+
+		if (binary && can_decode(binary))
+			replace_lines(saver, code, binary);
+	}
+	source_hashes_take(saver->sources);
+	profile_drop_index(profile);
 }

@@ -46,3 +46,6 @@ void code_fetch(struct profile *profile, const struct object_search *search, con
  */
 void code_fetch_from(struct profile *profile, struct object *const *binaries,
 		     const struct object_search *search, const char *name);
+
+/* Gives the saved code of some objects the names and lines that their binaries know by now. */
+void code_describe_again(struct profile *profile, struct object *const *binaries);

@@ -5,6 +5,7 @@
 #include "base/reader.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
+#define SHARED_LINK_SECTION ".gnu_debugaltlink"
 
 static struct elf_file *keep_if_built_as(struct elf_file *candidate, const struct build_id *id)
 {
@@ -88,10 +89,17 @@ struct elf_file *debug_file_find(const struct debug_search *search, const struct
 	return find_by_id(search, &file->build_id) ?: find_by_link(search, file);
 }
 
+bool debug_file_has_shared(const struct elf_file *file)
+{
+	struct elf_section link;
+
+	return elf_file_find_section(file, SHARED_LINK_SECTION, &link);
+}
+
 struct elf_file *debug_file_find_shared(const struct debug_search *search,
 					const struct elf_file *file, bool may_download)
 {
-	struct reader in = link_section(file, ".gnu_debugaltlink");
+	struct reader in = link_section(file, SHARED_LINK_SECTION);
 	const char *name = reader_string(&in);
 
 	if (!name)

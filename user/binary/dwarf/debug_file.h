@@ -28,6 +28,8 @@ struct elf_file *debug_file_in_folder(const struct file_access *access, const ch
 /* The separate debug file, by build id or by .gnu_debuglink. */
 struct elf_file *debug_file_find(const struct debug_search *search, const struct elf_file *file);
 
+bool debug_file_has_shared(const struct elf_file *file);
+
 /* The file that dwz moved a part of `file`'s debug information to. */
 struct elf_file *debug_file_find_shared(const struct debug_search *search,
 					const struct elf_file *file, bool may_download);

@@ -144,6 +144,11 @@ void debug_info_free(struct debug_info *info)
 	free(info);
 }
 
+bool debug_info_lacks_shared_file(const struct debug_info *info)
+{
+	return info && !info->shared_file && debug_file_has_shared(info->source.holder);
+}
+
 bool debug_info_is_intact(const struct debug_info *info)
 {
 	return !info ||

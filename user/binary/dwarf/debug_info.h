@@ -37,6 +37,9 @@ void debug_info_free(struct debug_info *info);
 /* Whether the further files that it has opened are as they were. True of NULL. */
 bool debug_info_is_intact(const struct debug_info *info);
 
+/* Whether dwz moved a part of it to a file that was not found. False of NULL. */
+bool debug_info_lacks_shared_file(const struct debug_info *info);
+
 Dwarf *debug_info_dwarf(const struct debug_info *info);
 
 /* As object_source(). */

@@ -38,11 +38,16 @@ static int check_time(debuginfod_client *client, long received, long total)
 	return session->is_late;
 }
 
-static struct debuginfod_session *session_start(void)
+bool debuginfod_is_wanted(void)
 {
 	const char *urls = getenv(DEBUGINFOD_URLS_ENV_VAR);
 
-	if (!urls || !*urls)
+	return urls && *urls;
+}
+
+static struct debuginfod_session *session_start(void)
+{
+	if (!debuginfod_is_wanted())
 		return NULL;
 
 	void *library = dlopen(DEBUGINFOD_SONAME, RTLD_LAZY | RTLD_NODELETE);
