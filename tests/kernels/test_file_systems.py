@@ -107,3 +107,29 @@ def test_server_that_never_answers_does_not_hang_the_recording(guest, private_mo
         kill -STOP $server
         {BPFPROF} --format folded -p $! -d 0.5""", enough=1)
     assert percent_with(stacks, "[red+0x") > 90
+
+
+def test_fuse_server_that_never_answers_is_waited_for_once(guest, private_mount):
+    result = guest.run(f"""
+        cp /usr/bin/blue /behind
+        {beside(f"{AS_USER} /fuse/red", f"{AS_USER} /fuse/blue")}
+        server=$(pidof bindfs)
+        trap 'kill -CONT $server; kill $ids' EXIT
+        for id in $ids; do
+            until [ $(cut -d' ' -f14 /proc/$id/stat) -gt 30 ]; do sleep 0.1; done
+        done
+        kill -STOP $server
+        start=$(date +%s)
+        {BPFPROF} -p $(echo $ids | tr ' ' ,) -d 0.5 >&2
+        echo $(($(date +%s) - start))""")
+    assert int(result.stdout) < 20
+    assert result.stderr.count("FUSE mount is too slow") == 1
+
+
+def test_full_disk_behind_a_fuse_mount_is_reported_as_full(guest, private_mount):
+    result = guest.run(f"""
+        mkdir /behind/small; mount -t tmpfs -o size=8k,uid=1000 none /behind/small
+        trap 'umount -l /behind/small' EXIT
+        head -c 8192 /dev/zero >/behind/small/filler
+        {UNDER_SUDO} {BPFPROF} -o /fuse/small/run.data -- split 0.3""", status=None)
+    assert "No space left" in result.stderr and "Permission denied" not in result.stderr

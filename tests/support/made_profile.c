@@ -186,7 +186,7 @@ static void put(uint8_t **bytes, const void *more, size_t size)
 uint8_t *made_file(const struct profile *profile)
 {
 	AUTO_FD int fd = memfd_create("profile", MFD_CLOEXEC);
-	AUTO(format_writer) *writer = format_writer_new(fd);
+	AUTO(format_writer) *writer = format_writer_new(fd, NULL);
 	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 	uint8_t *bytes = NULL;
 	struct error err;

@@ -137,7 +137,7 @@ static void an_unfinished_file_opens_as_of_its_last_commit(UNUSED void **state)
 {
 	AUTO(profile) *profile = made_profile(3, 0);
 	AUTO_FD int fd = memfd_create("profile", MFD_CLOEXEC);
-	AUTO(format_writer) *writer = format_writer_new(fd);
+	AUTO(format_writer) *writer = format_writer_new(fd, NULL);
 	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 	size_t ends[3], commits = 0;
 	unsigned seed = 3;
@@ -166,7 +166,7 @@ static void an_unfinished_file_opens_as_of_its_last_commit(UNUSED void **state)
 static void an_unfinished_file_opens_whatever_segment_it_ends_in(UNUSED void **state)
 {
 	AUTO_FD int fd = memfd_create("profile", MFD_CLOEXEC);
-	AUTO(format_writer) *writer = format_writer_new(fd);
+	AUTO(format_writer) *writer = format_writer_new(fd, NULL);
 	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 	size_t ends[6], commits = 0;
 	struct error err;
@@ -196,7 +196,7 @@ static void streaming_equals_saving_at_once(UNUSED void **state)
 	AUTO(profile) *whole = made_profile(4, 0);
 	AUTO(profile) *streamed = made_profile(4, 0);
 	AUTO_FD int fd = memfd_create("profile", MFD_CLOEXEC);
-	AUTO(format_writer) *writer = format_writer_new(fd);
+	AUTO(format_writer) *writer = format_writer_new(fd, NULL);
 	AUTO_FILE_BYTES struct file_bytes file = { 0 };
 	unsigned seeds[2] = { 9, 9 };
 	struct error err;

@@ -388,7 +388,7 @@ static struct profile *record(struct rig *rig, bool in_segments, size_t *segment
 {
 	struct object *objects[] = { open_object(rig, "/gone/a"), open_object(rig, "/gone/b") };
 	AUTO_FD int fd = memfd_create("profile", MFD_CLOEXEC);
-	AUTO(format_writer) *writer = format_writer_new(fd);
+	AUTO(format_writer) *writer = format_writer_new(fd, NULL);
 	AUTO_CAPTURE_INFO struct capture_info info = { .start_ns = 1000 };
 	unsigned seed = 1;
 

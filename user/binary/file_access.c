@@ -6,10 +6,13 @@
 #include <linux/openat2.h>
 #include <string.h>
 #include <sys/syscall.h>
+#include <sys/sysmacros.h>
 #include <sys/vfs.h>
 
 #include "base/array.h"
 #include "binary/private_mount.h"
+
+static const struct copy_limits copy_limits = { .open_bytes = UINT64_C(2) << 30, .wait_ms = 10000 };
 
 struct file_access {
 	unsigned references;
@@ -17,6 +20,7 @@ struct file_access {
 	struct statx root;
 	bool has_identity;
 	struct identity who;
+	struct mount_copier *copier;
 };
 
 struct file_access *file_access_new(int root_fd, const struct identity *who)
@@ -25,6 +29,7 @@ struct file_access *file_access_new(int root_fd, const struct identity *who)
 
 	access->references = 1;
 	access->root_fd = root_fd;
+	access->copier = mount_copier_new(copy_limits);
 	statx(root_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &access->root);
 	if (who) {
 		access->has_identity = true;
@@ -52,7 +57,20 @@ void file_access_free(struct file_access *access)
 		return;
 	fd_cleanup(&access->root_fd);
 	arrfree(access->who.groups);
+	mount_copier_free(access->copier);
 	free(access);
+}
+
+void file_access_share_limits(struct file_access *access, const struct file_access *other)
+{
+	UNUSED AUTO(mount_copier) *former = access->copier;
+
+	access->copier = mount_copier_share(other->copier);
+}
+
+bool file_access_is_copy(const struct file_access *access, int fd)
+{
+	return mount_copier_made(access->copier, fd);
 }
 
 bool file_access_shares_root(const struct file_access *a, const struct file_access *b)
@@ -119,8 +137,21 @@ int file_access_locate(const struct file_access *access, const char *path)
 	return locate_under(access->root_fd, path);
 }
 
-/* Whether the path can be followed as far as a FUSE mount, which tells anyone that it is one. */
-static bool leads_into_fuse(const struct file_access *access, const char *path)
+/* A FUSE mount tells anyone that it is one, and its device if asked for nothing else. */
+static bool is_fuse(int fd, dev_t *mount)
+{
+	struct statfs system;
+	struct statx status = { 0 };
+
+	if (fstatfs(fd, &system) < 0 || system.f_type != FUSE_SUPER_MAGIC)
+		return false;
+	statx(fd, "", AT_EMPTY_PATH | AT_STATX_DONT_SYNC, 0, &status);
+	*mount = makedev(status.stx_dev_major, status.stx_dev_minor);
+	return true;
+}
+
+/* Whether the path can be followed as far as such a mount. */
+static bool leads_into_fuse(const struct file_access *access, const char *path, dev_t *mount)
 {
 	AUTO_FREE char *start = xstrdup(path);
 
@@ -128,9 +159,8 @@ static bool leads_into_fuse(const struct file_access *access, const char *path)
 		*end = '\0';
 
 		AUTO_FD int fd = file_access_locate(access, *start ? start : "/");
-		struct statfs system;
 		if (fd >= 0)
-			return fstatfs(fd, &system) == 0 && system.f_type == FUSE_SUPER_MAGIC;
+			return is_fuse(fd, mount);
 	}
 	return false;
 }
@@ -146,12 +176,12 @@ static int open_as_user(const struct file_access *access, const char *path, stru
 int file_access_open_described(const struct file_access *access, const char *path,
 			       struct stat *status)
 {
+	struct copy_request request = { user_of(access), open_under, access->root_fd, .path = path };
 	int fd = open_as_user(access, path, status);
 
 	if (fd < 0 && errno == EACCES && user_of(access) && geteuid() == 0 &&
-	    leads_into_fuse(access, path))
-		return private_mount_copy(user_of(access), open_under, access->root_fd, path,
-					  status);
+	    leads_into_fuse(access, path, &request.mount))
+		return mount_copier_copy(access->copier, &request, status);
 	return fd;
 }
 

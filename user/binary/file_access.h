@@ -19,6 +19,12 @@ struct file_access *file_access_share(struct file_access *access);
 void file_access_free(struct file_access *access);
 DEFINE_AUTO(file_access)
 
+/* From now on, copies from private mounts count against the limits that `other` has. */
+void file_access_share_limits(struct file_access *access, const struct file_access *other);
+
+/* Whether an open file is such a copy. */
+bool file_access_is_copy(const struct file_access *access, int fd);
+
 bool file_access_equals(const struct file_access *a, const struct file_access *b);
 bool file_access_shares_root(const struct file_access *a, const struct file_access *b);
 

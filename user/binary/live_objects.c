@@ -46,6 +46,7 @@ static struct file_access *join_view(struct object_set *set, struct file_access 
 	struct shared_view *view = find_view(set, access);
 
 	if (!view) {
+		file_access_share_limits(access, set->places.own);
 		view = arraddnptr(set->views, 1);
 		*view = (struct shared_view){ file_access_share(access), 0 };
 	}

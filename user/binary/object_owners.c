@@ -42,6 +42,16 @@ static bool is_deleted(const struct elf_file *file)
 	return fstat(file->fd, &status) < 0 || !status.st_nlink;
 }
 
+/*
+ * A copy from a private mount has no links either, but holds nothing on that mount, and is slow to
+ * make again. Without a build id, nothing would show that its original has been overwritten.
+ */
+static bool is_reusable_copy(const struct object *object)
+{
+	return object->info.build_id.size &&
+	       file_access_is_copy(object->body.access, object->body.file->fd);
+}
+
 static bool may_linger(struct object *object, uint64_t now_ns)
 {
 	if (!object->body.file || now_ns - object->unowned_ns >= LINGER_NS)
@@ -49,7 +59,7 @@ static bool may_linger(struct object *object, uint64_t now_ns)
 	if (now_ns < object->next_check_ns)
 		return true;
 	object->next_check_ns = now_ns + DELETION_CHECK_NS;
-	return !has_file_on_disk(object) || !is_deleted(object->body.file);
+	return !has_file_on_disk(object) || !is_deleted(object->body.file) || is_reusable_copy(object);
 }
 
 static void unlist_those_owned_again(struct object_set *set)

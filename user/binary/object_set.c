@@ -33,6 +33,7 @@ struct object_set *object_set_new(const struct object_search *search)
 		set->places.build_id_cache = realpath(search->build_id_cache, NULL);
 	set->recorded = search->symfs ? file_access_at(search->symfs, search->user)
 				      : file_access_share(set->places.own);
+	file_access_share_limits(set->recorded, set->places.own);
 	return set;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/file.h"
+#include "base/identity.h"
 #include "profile/profile.h"
 
 #define FORMAT_MAGIC                                                                               \
@@ -36,8 +37,8 @@ struct section_header {
 
 struct format_writer;
 
-/* `fd` is an empty file, and stays the caller's. */
-struct format_writer *format_writer_new(int fd);
+/* `fd` is an empty file, and stays the caller's. `user` is whose it is, or NULL for ours. */
+struct format_writer *format_writer_new(int fd, const struct identity *user);
 void format_writer_free(struct format_writer *writer);
 DEFINE_AUTO(format_writer)
 

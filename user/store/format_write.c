@@ -1,7 +1,9 @@
 #include <errno.h>
+#include <string.h>
 #include <xxhash.h>
 #include <zstd.h>
 
+#include "base/log.h"
 #include "profile/validate.h"
 #include "store/columns.h"
 #include "store/format.h"
@@ -29,6 +31,7 @@ enum write_extent {
 
 struct format_writer {
 	int fd;
+	const struct identity *user;
 	ZSTD_CCtx *zstd;
 	struct file_progress progress;
 	size_t dropped[TABLE_COUNT]; /* rows that are in the file and no longer in memory */
@@ -36,11 +39,12 @@ struct format_writer {
 	uint8_t *pending; /* growable array of bytes to be written */
 };
 
-struct format_writer *format_writer_new(int fd)
+struct format_writer *format_writer_new(int fd, const struct identity *user)
 {
 	struct format_writer *writer = NEW(struct format_writer);
 
 	writer->fd = fd;
+	writer->user = user;
 	writer->zstd = ZSTD_createCCtx();
 	if (!writer->zstd)
 		abort();
@@ -206,6 +210,15 @@ static int write_tables(struct format_writer *writer, const struct profile *prof
 	return extent == EXTENT_FILE ? write_at(writer->fd, 0, &header, sizeof(header)) : 0;
 }
 
+/* The user's private FUSE mount lets root write to an open file, but not shorten it. */
+static void cut_off_failed_write(const struct format_writer *writer)
+{
+	AS_IDENTITY(writer->user, IDENTITY_WHOLE);
+
+	if (ftruncate(writer->fd, writer->progress.size) < 0)
+		log_debug("cannot take back a failed write: %s", strerror(errno));
+}
+
 static int write_or_undo(struct format_writer *writer, const struct profile *profile,
 			 enum write_extent extent)
 {
@@ -217,8 +230,8 @@ static int write_or_undo(struct format_writer *writer, const struct profile *pro
 	int cause = errno;
 	writer->progress = before;
 	arrclear(writer->pending);
-	if (ftruncate(writer->fd, before.size) == 0)
-		errno = cause;
+	cut_off_failed_write(writer);
+	errno = cause;
 	return -1;
 }
 

@@ -41,7 +41,7 @@ int store_open(const struct store_config *config, struct store **out, struct err
 	store->config = *config;
 	store_mention_leftovers(config->path, config->user);
 	if (output_file_open(config->path, config->user, &store->file, err) == 0)
-		store->writer = format_writer_new(output_file_fd(store->file));
+		store->writer = format_writer_new(output_file_fd(store->file), config->user);
 	else if (config->is_default_path)
 		log_error("%s; this recording will not be saved (-o FILE.data saves it elsewhere)",
 			  err->message);
@@ -205,7 +205,7 @@ static int write_whole(const struct profile *profile, const char *path, const st
 	if (output_file_open(path, user, &file, err) < 0)
 		return -1;
 
-	AUTO(format_writer) *writer = format_writer_new(output_file_fd(file));
+	AUTO(format_writer) *writer = format_writer_new(output_file_fd(file), user);
 	if (format_finish(writer, profile) < 0)
 		return error_from_errno(err, "cannot write %s", path);
 	return output_file_commit(file, earlier, err);
