@@ -176,7 +176,8 @@ static int open_as_user(const struct file_access *access, const char *path, stru
 int file_access_open_described(const struct file_access *access, const char *path,
 			       struct stat *status)
 {
-	struct copy_request request = { user_of(access), open_under, access->root_fd, .path = path };
+	struct copy_request request = { user_of(access), open_under, access->root_fd,
+					.path = path };
 	int fd = open_as_user(access, path, status);
 
 	if (fd < 0 && errno == EACCES && user_of(access) && geteuid() == 0 &&

@@ -22,7 +22,8 @@ struct object_info {
 	const char *path; /* as its process saw it, or a name in brackets */
 	const char *name; /* the path's last part */
 	struct build_id build_id;
-	bool is_missing; /* no file with the right contents was found */
+	bool is_missing;  /* no file with the right contents was found */
+	bool is_stand_in; /* only its debug file was, which holds no code */
 	bool is_32_bit;
 	uint16_t machine;   /* ELF's e_machine; 0 if not known */
 	uint64_t load_base; /* object address of the first loaded segment */
@@ -62,6 +63,9 @@ enum object_burden object_burden(const struct object *object);
 
 /* False once its file has been written to. From then on it finds nothing that it has not read. */
 bool object_is_intact(const struct object *object);
+
+/* Whether the paths that it names mean the same to us as they did to its process. */
+bool object_shares_our_root(const struct object *object);
 
 /* Whether the object was read from the very file that `status` describes. */
 bool object_is_file(const struct object *object, const struct stat *status);

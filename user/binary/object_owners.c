@@ -59,7 +59,8 @@ static bool may_linger(struct object *object, uint64_t now_ns)
 	if (now_ns < object->next_check_ns)
 		return true;
 	object->next_check_ns = now_ns + DELETION_CHECK_NS;
-	return !has_file_on_disk(object) || !is_deleted(object->body.file) || is_reusable_copy(object);
+	return !has_file_on_disk(object) || !is_deleted(object->body.file) ||
+	       is_reusable_copy(object);
 }
 
 static void unlist_those_owned_again(struct object_set *set)
@@ -102,6 +103,12 @@ enum object_burden object_burden(const struct object *object)
 	if (live_objects_is_deserted(object->set, object->body.access))
 		return BURDEN_ROOT;
 	return object->has_own_mount || is_deleted(object->body.file) ? BURDEN_FILE : BURDEN_NONE;
+}
+
+bool object_shares_our_root(const struct object *object)
+{
+	return object->body.access &&
+	       file_access_shares_root(object->body.access, object->set->places.own);
 }
 
 bool object_is_file(const struct object *object, const struct stat *status)

@@ -230,7 +230,7 @@ void object_set_defer_downloads(struct object_set *set, bool is_deferred)
 }
 
 struct object *object_set_download(struct object_set *set, const char *path,
-				   const struct build_id *build_id)
+				   const struct build_id *build_id, uint64_t mtime_ns)
 {
 	AUTO(elf_file) *debug_file = debug_file_download(&set->places, build_id);
 
@@ -240,6 +240,10 @@ struct object *object_set_download(struct object_set *set, const char *path,
 	struct elf_file *file = find_recorded_file(set, path, build_id) ?: TAKE(debug_file);
 	struct object *object = object_set_add_file(set, path, file, set->recorded, build_id);
 
+	if (!debug_file) {
+		object->info.is_stand_in = true;
+		object->info.mtime_ns = mtime_ns;
+	}
 	/* The file finds the download in debuginfod's cache. */
 	object_finish(object);
 	return object;

@@ -74,10 +74,11 @@ void object_set_defer_downloads(struct object_set *set, bool is_deferred);
 
 /*
  * A file together with its debug file from debuginfod, or NULL if the servers have none. If the
- * file itself is gone, the debug file stands in for it, and gives names and lines but no code.
+ * file itself is gone, the debug file stands in for it, and gives names and lines but no code. No
+ * source file that is newer than `mtime_ns` then passes for its own.
  */
 struct object *object_set_download(struct object_set *set, const char *path,
-				   const struct build_id *build_id);
+				   const struct build_id *build_id, uint64_t mtime_ns);
 
 /* Opens the file now, since it may be gone later. */
 struct object *object_set_live_file(struct object_set *set, const struct live_file *file);

@@ -160,7 +160,8 @@ static _Noreturn void run_child(const struct copy_request *request, uint64_t max
 }
 
 /* A child that waits for its server may outlast even SIGKILL, and is then reaped later. */
-static bool await_child(struct mount_copier *copier, const struct copy_request *request, pid_t child)
+static bool await_child(struct mount_copier *copier, const struct copy_request *request,
+			pid_t child)
 {
 	AUTO_FD int fd = pidfd_open(child, 0);
 

@@ -6,8 +6,8 @@
  * memory. The copy then serves like any other file, which a descriptor of the original would not:
  * even fstat() on that is refused.
  *
- * A copier bounds what that can cost. It waits in vain only once for each mount, and the copies that
- * are open share one budget of bytes.
+ * A copier bounds what that can cost. It waits in vain only once for each mount, and the copies
+ * that are open share one budget of bytes.
  */
 #pragma once
 

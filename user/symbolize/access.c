@@ -185,8 +185,7 @@ static struct object *find_binary(const struct fetch *fetch, uint32_t object)
 {
 	struct object *binary = open_binary(fetch, object);
 
-	/* A debug file that stands in for its program has no time, and no code to decode. */
-	if (binary && object_info(binary)->mtime_ns)
+	if (binary && !object_info(binary)->is_stand_in)
 		return binary;
 	return fetch->reopener ? reopener_get(fetch->reopener, object) : NULL;
 }

@@ -24,6 +24,7 @@ struct late_names {
 	struct object_set *objects;
 	struct nameless_code *nameless; /* growable array */
 	struct intern *wanted;		/* of struct wanted_download */
+	uint64_t *mtimes_ns;		/* for each of those, as it was first seen */
 	struct object **downloaded;	/* growable array */
 };
 
@@ -50,6 +51,7 @@ void late_names_free(struct late_names *late)
 		forget_code(late, late->nameless);
 	arrfree(late->nameless);
 	intern_free(late->wanted);
+	arrfree(late->mtimes_ns);
 	arrfree(late->downloaded);
 	free(late);
 }
@@ -84,14 +86,18 @@ static void note_code(struct late_names *late, struct object *jit, const struct 
 	}
 }
 
-static void note_download(struct late_names *late, const struct object_info *info)
+/* Our files are not the sources of another root's program, and none is older than time 0. */
+static void note_download(struct late_names *late, const struct object *binary)
 {
+	const struct object_info *info = object_info(binary);
+	uint64_t mtime_ns = object_shares_our_root(binary) ? info->mtime_ns : 0;
 	size_t path_size = strlen(info->path) + 1;
 	AUTO_FREE struct wanted_download *file = xmalloc(sizeof(*file) + path_size);
 
 	file->build_id = build_id_of(info->build_id.bytes, info->build_id.size);
 	memcpy(file->path, info->path, path_size);
-	intern_bytes(late->wanted, file, sizeof(*file) + path_size);
+	if (intern_bytes(late->wanted, file, sizeof(*file) + path_size) == arrlenu(late->mtimes_ns))
+		arrput(late->mtimes_ns, mtime_ns);
 }
 
 void late_names_note(struct late_names *late, struct object *binary, const struct profile *profile,
@@ -100,7 +106,7 @@ void late_names_note(struct late_names *late, struct object *binary, const struc
 	if (object_info(binary)->kind == OBJECT_JIT)
 		note_code(late, binary, profile, locations);
 	else if (object_awaits_download(binary))
-		note_download(late, object_info(binary));
+		note_download(late, binary);
 }
 
 static bool has_gained_names(const struct nameless_code *code)
@@ -136,8 +142,8 @@ bool late_names_gather(struct late_names *late)
 
 	for (uint32_t id = 0; id < intern_count(late->wanted); id++) {
 		const struct wanted_download *file = (const void *)intern_get(late->wanted, id);
-		struct object *binary =
-			object_set_download(late->objects, file->path, &file->build_id);
+		struct object *binary = object_set_download(late->objects, file->path,
+							    &file->build_id, late->mtimes_ns[id]);
 
 		if (binary)
 			arrput(late->downloaded, binary);
