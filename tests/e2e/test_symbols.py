@@ -200,16 +200,19 @@ def test_profiler_in_a_pid_namespace_finds_names(bpfprof):
 
 @pytest.fixture
 def debuginfod(bpfprof):
-    """A loopback server with ./hot's debug file. Has `env` to use it, and `asked`: build ids."""
+    """A loopback server with ./hot's debug file. Has `env` to use it, and `asked`: build ids.
+
+    `files` gives the file for each build id.
+    """
     build(bpfprof, then="objcopy --only-keep-debug hot served; strip hot")
-    hot_id = build_id_of(bpfprof, "hot")
 
     class Handler(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
             server.asked.append(self.path.split("/")[2])
-            if self.path != f"/buildid/{hot_id}/debuginfo":
+            name = server.files.get(server.asked[-1])
+            if not name or not self.path.endswith("/debuginfo"):
                 return self.send_error(404)
-            body = (bpfprof.dir / "served").read_bytes()
+            body = (bpfprof.dir / name).read_bytes()
             self.send_response(200)
             self.send_header("Content-Length", len(body))
             self.end_headers()
@@ -217,6 +220,7 @@ def debuginfod(bpfprof):
 
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.asked = []
+        server.files = {build_id_of(bpfprof, "hot"): "served"}
         server.env = debuginfod_env(bpfprof, server.server_port)
         threading.Thread(target=server.serve_forever, args=[0.02]).start()
         yield server
@@ -256,7 +260,8 @@ def fill_a_segment(bpfprof, target):
     print(file=target.stdin, flush=True)
 
 
-@pytest.mark.parametrize("then", ["true", "rm hot"], ids=["kept", "deleted"])
+@pytest.mark.parametrize("then", ["true", "rm hot", "echo >hot"],
+                         ids=["kept", "deleted", "overwritten"])
 def test_debuginfod_names_an_ended_program_only_after_the_recording(bpfprof, debuginfod, then):
     target = bpfprof.spawn("bash", stdin=-1, env={"BURN_MS": "300"})
     recorder = bpfprof.start_recording("-F", 4000, "-p", target.pid, env=debuginfod.env)
@@ -269,6 +274,17 @@ def test_debuginfod_names_an_ended_program_only_after_the_recording(bpfprof, deb
     assert percent_with(bpfprof.folded("--comm", "hot"), NAMED) > 80
     assert "while (!*done)" in bpfprof.run("--annotate=outer").stdout
     assert [path.name for path in bpfprof.dir.glob("bpfprof.data*")] == ["bpfprof.data"]
+
+
+@pytest.mark.parametrize("split, then",
+                         [("eu-strip -f served hot", "rm hot"), ("cp hot served", "true")],
+                         ids=["stripped and deleted", "lacks only the shared file"])
+def test_debuginfod_gives_a_dwz_file_to_an_ended_program(bpfprof, debuginfod, split, then):
+    build(bpfprof, then=f"cp hot twin; dwz -m shared -M /nowhere/shared hot twin; {split}")
+    debuginfod.files[build_id_of(bpfprof, "shared")] = "shared"
+    stacks = stacks_of(bpfprof, "--comm", "hot", "--", "sh", "-c", f"./hot; {then}; sleep 1",
+                       env=debuginfod.env)
+    assert percent_with(stacks, NAMED) > 80
 
 
 def test_debuginfod_gives_types_to_an_ended_program(bpfprof, debuginfod):

@@ -119,10 +119,8 @@ def test_fuse_server_that_never_answers_is_waited_for_once(guest, private_mount)
             until [ $(cut -d' ' -f14 /proc/$id/stat) -gt 30 ]; do sleep 0.1; done
         done
         kill -STOP $server
-        start=$(date +%s)
-        {BPFPROF} -p $(echo $ids | tr ' ' ,) -d 0.5 >&2
-        echo $(($(date +%s) - start))""")
-    assert int(result.stdout) < 20
+        {BPFPROF} -p $(echo $ids | tr ' ' ,) -d 0.5""")
+    assert "[red+0x" in result.stdout and "[blue+0x" in result.stdout
     assert result.stderr.count("FUSE mount is too slow") == 1
 
 
