@@ -260,8 +260,7 @@ def fill_a_segment(bpfprof, target):
     print(file=target.stdin, flush=True)
 
 
-@pytest.mark.parametrize("then", ["true", "rm hot", "echo >hot"],
-                         ids=["kept", "deleted", "overwritten"])
+@pytest.mark.parametrize("then", ["true", "rm hot"], ids=["kept", "deleted"])
 def test_debuginfod_names_an_ended_program_only_after_the_recording(bpfprof, debuginfod, then):
     target = bpfprof.spawn("bash", stdin=-1, env={"BURN_MS": "300"})
     recorder = bpfprof.start_recording("-F", 4000, "-p", target.pid, env=debuginfod.env)
@@ -284,6 +283,12 @@ def test_debuginfod_gives_a_dwz_file_to_an_ended_program(bpfprof, debuginfod, sp
     debuginfod.files[build_id_of(bpfprof, "shared")] = "shared"
     stacks = stacks_of(bpfprof, "--comm", "hot", "--", "sh", "-c", f"./hot; {then}; sleep 1",
                        env=debuginfod.env)
+    assert percent_with(stacks, NAMED) > 80
+
+
+def test_debuginfod_names_a_program_that_was_overwritten(bpfprof, debuginfod):
+    stacks = stacks_of(bpfprof, "--comm", "hot", "--", "sh", "-c", "./hot; echo >hot; sleep 1",
+                       env=debuginfod.env | {"BURN_MS": "600"})
     assert percent_with(stacks, NAMED) > 80
 
 

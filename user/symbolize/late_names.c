@@ -36,10 +36,15 @@ struct late_names *late_names_new(struct object_set *objects)
 	return late;
 }
 
-static void forget_code(struct late_names *late, struct nameless_code *code)
+static void clear_code(struct nameless_code *code)
 {
 	arrfree(code->addrs);
 	idmap_clear(&code->is_noted);
+}
+
+static void forget_code(struct late_names *late, struct nameless_code *code)
+{
+	clear_code(code);
 	arrdelswap(late->nameless, code - late->nameless);
 }
 
@@ -47,8 +52,8 @@ void late_names_free(struct late_names *late)
 {
 	if (!late)
 		return;
-	while (arrlenu(late->nameless))
-		forget_code(late, late->nameless);
+	array_for_each(code, late->nameless)
+		clear_code(code);
 	arrfree(late->nameless);
 	intern_free(late->wanted);
 	arrfree(late->mtimes_ns);
