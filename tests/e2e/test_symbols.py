@@ -255,7 +255,8 @@ def stop(recorder):
 
 def fill_a_segment(bpfprof, target):
     """Has a recorded shell run stacks that are never alike, until a segment has been closed."""
-    print(f"{bpfprof.build('maze')} 1000 >/dev/null & read _; kill $!", file=target.stdin, flush=True)
+    maze = bpfprof.build("maze")
+    print(f"{maze} 1000 >/dev/null & read _; kill $!", file=target.stdin, flush=True)
     wait_until(lambda: segments_in(bpfprof.dir / "bpfprof.data.partial") > 1)
     print(file=target.stdin, flush=True)
 
