@@ -116,7 +116,7 @@ void code_library_make_room(struct code_library *library, uint64_t now_ms)
 	}
 
 	bool is_stale =
-		library->dead_ops > table->count / 2 || library->dead_places > UINT32_MAX / 2 ||
+		library->dead_ops > table->count / 3 || library->dead_places > UINT32_MAX / 2 ||
 		(!can_grow && library->dead_places && now_ms - library->had_room_ms > MAX_FULL_MS);
 	if (library->is_final || !(is_stale || can_grow))
 		return;
