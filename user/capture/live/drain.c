@@ -119,6 +119,16 @@ static bool pass_on(struct drain *drain, uint64_t whole_until_ns)
 }
 
 /*
+ * The rings are small, and a program that is deleted is lost with its process. Even at the highest
+ * ordinary priority, this thread now and then waits milliseconds for a CPU. A user is refused both.
+ */
+static void raise_priority(void)
+{
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) < 0)
+		setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
+}
+
+/*
  * A mapping's record is in its ring before any code runs in it. So a pass that begins at some time
  * finds every record on which a sample from before that time depends.
  */
@@ -128,9 +138,7 @@ static void *run(void *argument)
 	struct epoll_event woken[16];
 	uint64_t began_ns;
 
-	/* The rings are small, and a deleted program is lost with its process. A user is refused.
-	 */
-	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
+	raise_priority();
 	do {
 		epoll_wait(drain->epoll_fd, woken, ARRAY_SIZE(woken), TICK_MS);
 		began_ns = clock_now_ns();
