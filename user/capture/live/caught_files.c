@@ -72,10 +72,11 @@ static void catch_file(struct caught_files *files, const struct perf_event_heade
 		close(fd);
 }
 
-void caught_files_add(struct caught_files *files, const struct event_rings *rings,
+bool caught_files_add(struct caught_files *files, const struct event_rings *rings,
 		      const struct order_item *items)
 {
 	uint64_t recent[RECENT_FILES] = { 0 }; /* once in a pass is enough for each file */
+	bool has_any = false;
 
 	array_for_each(item, items) {
 		const struct perf_event_header *header = item->record;
@@ -91,7 +92,9 @@ void caught_files_add(struct caught_files *files, const struct event_rings *ring
 		uint64_t hash = hash_file(&record.mmap);
 		if (TAKE_LEAVING(recent[hash % RECENT_FILES], hash) != hash)
 			catch_file(files, header, &record);
+		has_any = true;
 	}
+	return has_any;
 }
 
 int caught_files_take(struct caught_files *files, const struct perf_event_header *record)

@@ -12,8 +12,9 @@ struct caught_files;
 struct caught_files *caught_files_new(void);
 void caught_files_free(struct caught_files *files);
 
-/* On the drain's thread, with a growable array of the perf records that one pass has read. */
-void caught_files_add(struct caught_files *files, const struct event_rings *rings,
+/* On the drain's thread, with a growable array of the perf records that one pass has read. Returns
+ * whether any was of a file. */
+bool caught_files_add(struct caught_files *files, const struct event_rings *rings,
 		      const struct order_item *items);
 
 /* Gives up the O_PATH descriptor of the file that was caught for that very record; or -1. */

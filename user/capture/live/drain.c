@@ -12,6 +12,7 @@
 
 enum {
 	TICK_MS = 20,
+	MANY_HURRIED_PASSES = 8,     /* in a second */
 	MAX_QUEUED_BYTES = 64 << 20, /* past this the rings are left to fill, and count the loss */
 };
 
@@ -28,7 +29,11 @@ struct drain {
 	pthread_t thread;
 	bool is_running;
 
-	struct drain_batch reading; /* the drain thread's */
+	/* The drain thread's. */
+	struct drain_batch reading;
+	uint64_t spell_began_ns;
+	unsigned hurried_passes;
+	bool is_real_time;
 
 	/* The engine's thread's. */
 	struct order *order;
@@ -97,6 +102,11 @@ const struct order_item *drain_items_read(const struct drain *drain)
 	return drain->reading.items;
 }
 
+void drain_hurry(struct drain *drain)
+{
+	drain->hurried_passes++;
+}
+
 /* Returns whether to go on. */
 static bool pass_on(struct drain *drain, uint64_t whole_until_ns)
 {
@@ -119,13 +129,24 @@ static bool pass_on(struct drain *drain, uint64_t whole_until_ns)
 }
 
 /*
- * The rings are small, and a program that is deleted is lost with its process. Even at the highest
- * ordinary priority, this thread now and then waits milliseconds for a CPU. A user is refused both.
+ * Even at the highest ordinary priority, this thread now and then waits milliseconds for a CPU. At
+ * a real-time one it never does, but it takes the target's CPU though another is idle. So that is
+ * kept for the spells in which it is often hurried. A user is refused both.
  */
-static void raise_priority(void)
+static void adjust_priority(struct drain *drain, uint64_t now_ns)
 {
-	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) < 0)
-		setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
+	bool is_spell_over = now_ns - drain->spell_began_ns > NS_PER_SECOND;
+	bool is_hurried = drain->hurried_passes >= MANY_HURRIED_PASSES;
+
+	if (is_hurried != drain->is_real_time && (is_hurried || is_spell_over)) {
+		sched_setscheduler(0, is_hurried ? SCHED_FIFO : SCHED_OTHER,
+				   &(struct sched_param){ .sched_priority = is_hurried });
+		drain->is_real_time = is_hurried;
+	}
+	if (is_spell_over) {
+		drain->spell_began_ns = now_ns;
+		drain->hurried_passes = 0;
+	}
 }
 
 /*
@@ -138,11 +159,12 @@ static void *run(void *argument)
 	struct epoll_event woken[16];
 	uint64_t began_ns;
 
-	raise_priority();
+	setpriority(PRIO_PROCESS, gettid(), PRIO_MIN);
 	do {
 		epoll_wait(drain->epoll_fd, woken, ARRAY_SIZE(woken), TICK_MS);
 		began_ns = clock_now_ns();
 		drain->read_rings(drain->context, drain);
+		adjust_priority(drain, began_ns);
 	} while (pass_on(drain, began_ns));
 
 	drain->read_rings(drain->context, drain);

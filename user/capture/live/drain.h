@@ -28,6 +28,9 @@ void drain_add(struct drain *drain, const struct order_item *item, size_t size);
 /* A growable array of the items that this pass has added so far. */
 const struct order_item *drain_items_read(const struct drain *drain);
 
+/* Says that this pass found something that would not have waited, such as a new program's file. */
+void drain_hurry(struct drain *drain);
+
 /* The rest are for the engine's thread. This is readable when there is something to collect. */
 int drain_fd(const struct drain *drain);
 

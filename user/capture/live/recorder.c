@@ -193,8 +193,9 @@ static void read_rings(void *context, struct drain *drain)
 	struct recorder *recorder = context;
 
 	perf_events_read(recorder->events);
-	caught_files_add(recorder->caught, perf_events_rings(recorder->events),
-			 drain_items_read(drain));
+	if (caught_files_add(recorder->caught, perf_events_rings(recorder->events),
+			     drain_items_read(drain)))
+		drain_hurry(drain);
 	if (recorder->bpf)
 		bpf_capture_read(recorder->bpf);
 }

@@ -82,6 +82,7 @@ void bpf_capture_finish(struct bpf_capture *capture)
 		sleepers_add_sums(capture->programs, capture->stopped_ns, capture->config.drain);
 	if (capture->code)
 		code_feed_describe(capture->code, capture->config.info);
+	code_feed_free(TAKE(capture->code)); /* before debug information needs the memory */
 }
 
 void bpf_capture_read(struct bpf_capture *capture)
@@ -123,7 +124,7 @@ static void learn_from_sample(struct bpf_capture *capture, const struct tasks *t
 {
 	const struct sample_record *record = capture->record;
 
-	if (capture->code && !capture->stopped_ns)
+	if (capture->code)
 		code_feed_take(capture->code, sample->space, sample->event,
 			       capture->decoded.branches);
 	if (record->space_id && tasks_has_live_thread(tasks, (pid_t)record->pid))

@@ -5,7 +5,7 @@
 
 enum {
 	WARM_SAMPLES = 16, /* for how long a frame's step is taken to stay in the CPU's caches */
-	SAMPLES_PER_CHOICE = 32,
+	SAMPLES_PER_CHOICE = 16,
 
 	/* A copy also costs the loader a walk, so it has to save the target half at least. */
 	MIN_COLD_FRAMES = 16,
