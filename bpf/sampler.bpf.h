@@ -151,7 +151,7 @@ static __always_inline void sample_add_part(struct sampler *sampler, enum sample
 /* Waking the loader costs the target an interrupt, so it is mostly left to come by itself. */
 static __always_inline bool ring_send(void *ring, void *record, __u64 size, bool is_urgent)
 {
-	is_urgent |= bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2;
+	is_urgent |= bpf_ringbuf_query(ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4 * 3;
 
 	__u64 flags = is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 #pragma nounroll
