@@ -200,6 +200,11 @@ struct elf_file *mapped_file_open(const struct live_file *mapping, const char *p
 	return hunt.found;
 }
 
+char *mapped_file_link(pid_t tid, uint64_t start, uint64_t end)
+{
+	return xasprintf("/proc/%d/" MAP_FILES_LINK, tid, start, end);
+}
+
 /* Takes `path_fd`, and sets `device` to its subvolume if it has one. False if it is no guide. */
 static bool read_device(int path_fd, const struct live_file *mapping, dev_t *device)
 {
@@ -223,8 +228,7 @@ dev_t mapped_file_device(const struct live_file *mapping, const struct file_acce
 	if (!may_be_ambiguous(mapping))
 		return device;
 
-	AUTO_FREE char *link =
-		xasprintf("/proc/%d/" MAP_FILES_LINK, mapping->tid, mapping->start, mapping->end);
+	AUTO_FREE char *link = mapped_file_link(mapping->tid, mapping->start, mapping->end);
 	if (!read_device(open(link, O_PATH | O_CLOEXEC), mapping, &device))
 		read_device(file_access_locate(access, mapping->path), mapping, &device);
 	return device;

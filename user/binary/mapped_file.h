@@ -22,3 +22,7 @@ dev_t mapped_file_device(const struct live_file *mapping, const struct file_acce
 
 /* The vDSO of this process, which every 64-bit process shares; or NULL. */
 struct elf_file *mapped_file_own_vdso(void);
+
+/* The path of the link in /proc to the file that a task has mapped over just that range. To be
+ * freed. */
+char *mapped_file_link(pid_t tid, uint64_t start, uint64_t end);

@@ -11,6 +11,8 @@ struct event_info {
 	uint64_t period;
 };
 
+#define RING_FULL_REASON "the ring buffer was full"
+
 struct capture_loss {
 	char *reason; /* completes "N lost: ..." */
 	uint64_t count;

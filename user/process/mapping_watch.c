@@ -1,12 +1,12 @@
 #include "process/mapping_watch.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
 #include "base/array.h"
 #include "base/clock.h"
+#include "binary/mapped_file.h"
 #include "process/maps_parser.h"
 #include "process/procfs.h"
 
@@ -124,8 +124,7 @@ static struct object *open_line(struct object_set *objects, const struct present
 static struct object *true_object(struct object_set *objects, struct present_maps *maps,
 				  const struct mapping *mapping, enum object_burden burden)
 {
-	AUTO_FREE char *link = xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, maps->pid,
-					 mapping->start, mapping->end);
+	AUTO_FREE char *link = mapped_file_link(maps->pid, mapping->start, mapping->end);
 	struct stat status;
 
 	/* Without privileges a link can be found, but not followed. */

@@ -1,11 +1,11 @@
 #include "capture/live/caught_files.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 #include <pthread.h>
 #include <xxhash.h>
 
 #include "base/array.h"
+#include "binary/mapped_file.h"
 #include "capture/perf_record.h"
 
 enum {
@@ -64,8 +64,7 @@ static void catch_file(struct caught_files *files, const struct perf_event_heade
 {
 	const struct perf_mmap *mmap = &record->mmap;
 	AUTO_FREE char *link =
-		xasprintf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, record->event.task.tid,
-			  mmap->start, mmap->start + mmap->size);
+		mapped_file_link(record->event.task.tid, mmap->start, mmap->start + mmap->size);
 	int fd = open(link, O_PATH | O_CLOEXEC);
 
 	if (fd >= 0 && !keep(files, (struct caught_file){ header, fd }))

@@ -70,7 +70,7 @@ static void describe_if_unknown(struct recorder *recorder, struct tasks *tasks,
 static void note_lost_records(struct recorder *recorder, uint64_t count)
 {
 	if (!recorder->bpf)
-		capture_info_add_loss(&recorder->info, "the ring buffer was full", count);
+		capture_info_add_loss(&recorder->info, RING_FULL_REASON, count);
 	else if (count)
 		capture_info_add_note(&recorder->info,
 				      "Mappings changed faster than they could be followed, and "

@@ -165,7 +165,7 @@ void bpf_capture_forget(struct bpf_capture *capture, const struct object *object
 static void count_losses(struct bpf_capture *capture)
 {
 	static const char *const reasons[LOSS_CAUSE_COUNT] = {
-		[LOSS_RING_FULL] = "the ring buffer was full",
+		[LOSS_RING_FULL] = RING_FULL_REASON,
 		[LOSS_THREADS_FULL] = "too many threads to time their waits",
 		[LOSS_NEW_CPU] = "their CPUs were added to the machine during the recording",
 	};
